@@ -1,0 +1,74 @@
+"""Regression error metrics as Polars expressions. Importing this registers `.regerr`."""
+
+from polars_regerr.analysis.compare import compare
+from polars_regerr.analysis.report import Report, report
+from polars_regerr.analysis.summary import Summary, merge, read_summary, summarize
+from polars_regerr.io.scan import scan
+from polars_regerr.io.write import write
+from polars_regerr.metrics.deviances import (
+    d2_tweedie,
+    gamma_deviance,
+    poisson_deviance,
+    tweedie_deviance,
+)
+from polars_regerr.metrics.errors import bias, huber, mae, max_error, medae, mse, rmse
+from polars_regerr.metrics.forecast import mase, naive_mae, naive_mse, rmsse
+from polars_regerr.metrics.quantiles import (
+    coverage,
+    d2_absolute_error,
+    d2_pinball,
+    interval_score,
+    pinball,
+)
+from polars_regerr.metrics.relative import mape, msle, rmsle, smape, wape
+from polars_regerr.metrics.rows import absolute_error, log_error, relative_error, squared_error
+from polars_regerr.metrics.scores import adjusted_r2, explained_variance, r2
+from polars_regerr.namespace import RegerrNamespace
+from polars_regerr.reductions.windows import Cumulative, Rolling
+
+__all__ = [
+    "Cumulative",
+    "RegerrNamespace",
+    "Report",
+    "Rolling",
+    "Summary",
+    "absolute_error",
+    "adjusted_r2",
+    "bias",
+    "compare",
+    "coverage",
+    "d2_absolute_error",
+    "d2_pinball",
+    "d2_tweedie",
+    "explained_variance",
+    "gamma_deviance",
+    "huber",
+    "interval_score",
+    "log_error",
+    "mae",
+    "mape",
+    "mase",
+    "max_error",
+    "medae",
+    "merge",
+    "mse",
+    "msle",
+    "naive_mae",
+    "naive_mse",
+    "pinball",
+    "poisson_deviance",
+    "r2",
+    "read_summary",
+    "relative_error",
+    "report",
+    "rmse",
+    "rmsle",
+    "rmsse",
+    "scan",
+    "smape",
+    "squared_error",
+    "summarize",
+    "tweedie_deviance",
+    "wape",
+    "write",
+]

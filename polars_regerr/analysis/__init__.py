@@ -1,0 +1,1 @@
+"""Reports, summaries, intervals and comparisons, for any metric without knowing one."""

@@ -1,0 +1,1 @@
+"""Read anything Arrow into a LazyFrame, and write tables safely."""

@@ -1,0 +1,1 @@
+"""The metrics. Each is written once, over the reductions of any scope."""

@@ -1,0 +1,112 @@
+"""The aggregates by name, with each one's range and direction."""
+
+import inspect
+from collections.abc import Callable
+from functools import partial
+from math import inf
+from typing import Literal, NamedTuple, TypeVar
+
+import polars as pl
+
+from polars_regerr.metrics.evaluate import DEFAULTS, Options
+
+Metric = Callable[..., pl.Expr]
+M = TypeVar("M", bound=Metric)
+
+
+class Traits(NamedTuple):
+    """The values that a metric can take, and which of them are good."""
+
+    lowest: float = -inf
+    highest: float = inf
+    best: Literal["low", "high", "target"] = "target"
+
+
+LOSS = Traits(lowest=0.0, best="low")
+SCORE = Traits(highest=1.0, best="high")
+
+CATALOGUE: dict[str, Metric] = {}
+_TRAITS: dict[Metric, Traits] = {}
+
+_COLUMNS_DOC = """y_true, y_pred
+    A name, a list of names, an expression, a selector or a number. Several columns
+    pair up by position, and a single one goes with all of the others.
+"""
+_OPTIONS_DOC = """Other Parameters
+----------------
+sample_weight
+    Row weights. A row of weight 0 is absent; a negative weight is an error.
+window
+    `Rolling` or `Cumulative`, for a value on every row instead of one per group.
+multioutput
+    ``"raw_values"`` gives a column per output. ``"uniform_average"`` or a sequence of
+    weights averages them into one.
+
+"""
+_PARAMETERS = "Parameters\n----------\n"
+_EXAMPLES = "Examples\n--------\n"
+
+
+def metric(traits: Traits) -> Callable[[M], M]:
+    """Enter an aggregate in the catalogue, and spell out the options it shares."""
+
+    def register(function: M) -> M:
+        CATALOGUE[function.__name__] = function
+        _TRAITS[function] = traits
+        function.__signature__ = _with_shared_options(function)  # type: ignore[attr-defined]
+        doc = documented(function).__doc__ or ""
+        function.__doc__ = doc.replace(_EXAMPLES, _OPTIONS_DOC + _EXAMPLES)
+        return function
+
+    return register
+
+
+def documented(function: M) -> M:
+    """Describe `y_true` and `y_pred` in the docstring of a function that takes them."""
+    doc = inspect.cleandoc(function.__doc__ or "")
+    if "y_pred" in function.__annotations__:
+        if _PARAMETERS not in doc:
+            doc = doc.replace(_EXAMPLES, f"{_PARAMETERS}\n{_EXAMPLES}")
+        doc = doc.replace(_PARAMETERS, _PARAMETERS + _COLUMNS_DOC)
+    function.__doc__ = doc
+    return function
+
+
+def find_metric(name: str) -> Metric:
+    """The aggregate called `name`."""
+    if name not in CATALOGUE:
+        raise ValueError(f"unknown metric {name!r}; the metrics are {', '.join(sorted(CATALOGUE))}")
+    return CATALOGUE[name]
+
+
+def split_options(function: Metric) -> tuple[Metric, dict[str, object]]:
+    """A callable without its `partial` wrapper, and the keywords that it bound."""
+    if isinstance(function, partial) and not function.args:
+        return function.func, dict(function.keywords)
+    return function, {}
+
+
+def own_options(function: Metric) -> dict[str, object]:
+    """The defaults of the options that an aggregate doesn't share with all others."""
+    parameters = list(inspect.signature(function).parameters.values())[2:]
+    return {p.name: p.default for p in parameters if p.name not in DEFAULTS}
+
+
+def traits_of(function: Metric) -> Traits:
+    """The traits of an aggregate or a `partial` of one; no bounds for anything else."""
+    return _TRAITS.get(split_options(function)[0], Traits())
+
+
+def _with_shared_options(function: Metric) -> inspect.Signature:
+    signature = inspect.signature(function)
+    own = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
+    shared = [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=default,
+            annotation=Options.__annotations__[name],
+        )
+        for name, default in DEFAULTS.items()
+    ]
+    return signature.replace(parameters=own + shared)

@@ -1,0 +1,121 @@
+"""Turn column arguments into named outputs of typed columns, at plan time."""
+
+from collections.abc import Callable, Mapping, Sequence
+from numbers import Integral, Real
+from typing import NamedTuple
+
+import polars as pl
+
+from polars_regerr.reductions.base import Scope, TypedColumn, at_plan_time
+
+Columns = str | pl.Expr | float | Sequence[str | pl.Expr]
+
+# Lets a selector that matches nothing reach our own error; Polars refuses an empty struct.
+_FILLER = pl.lit(None).alias("\0")
+
+
+class Output(NamedTuple):
+    """One column of each argument, and the name that sets it apart from its siblings."""
+
+    label: str
+    columns: dict[str, TypedColumn]
+
+
+def pair_columns(
+    arguments: Mapping[str, Columns], scope: Scope, build: Callable[[list[Output]], pl.Expr]
+) -> pl.Expr:
+    """Expand the arguments, pair them by position and hand the outputs to `build`.
+
+    An argument of one column goes with every output. The second argument, or the only
+    one, labels the outputs.
+    """
+    items = [(role, item) for role, value in arguments.items() for item in _parse(role, value)]
+    # A struct carries a selector's columns into the callback together.
+    packed = [item.meta.has_multiple_outputs() for _, item in items]
+
+    def with_dtypes(resolved: list[TypedColumn]) -> pl.Expr:
+        by_role: dict[str, list[TypedColumn]] = {role: [] for role in arguments}
+        for (role, _), is_packed, column in zip(items, packed, resolved, strict=True):
+            by_role[role] += _unpack(column) if is_packed else [column]
+        return build(_outputs(by_role))
+
+    inputs = [
+        pl.struct(item, _FILLER) if pack else item
+        for (_, item), pack in zip(items, packed, strict=True)
+    ]
+    return scope.resolve(inputs, with_dtypes)
+
+
+def as_one_expression(expressions: Sequence[pl.Expr]) -> pl.Expr:
+    """One expression that expands to all of `expressions`, each planned by itself."""
+    if len(expressions) == 1:
+        return expressions[0]
+    positions = pl.struct(pl.lit(0).alias(str(i)) for i in range(len(expressions)))
+    return at_plan_time(
+        [positions.struct.unnest()], lambda picked: expressions[int(_name(picked[0]))]
+    )
+
+
+def _parse(role: str, value: Columns) -> list[pl.Expr]:
+    if isinstance(value, str):
+        return [pl.col(value)]
+    if isinstance(value, pl.Expr):
+        # Between selectors, `-` would be a set difference.
+        return [value.as_expr() if isinstance(value, pl.selectors.Selector) else value]
+    if isinstance(value, Integral):
+        return [pl.lit(int(value), pl.Int64)]
+    if isinstance(value, Real):
+        return [pl.lit(float(value), pl.Float64)]
+    if isinstance(value, list | tuple) and all(isinstance(v, str | pl.Expr) for v in value):
+        if not value:
+            raise ValueError(f"{role} names no column")
+        return [parsed for item in value for parsed in _parse(role, item)]
+    raise TypeError(
+        f"{role} must be a column name, a list of names, an expression, a selector or a number; "
+        f"got {type(value).__name__}. Put arrays of values in a DataFrame and pass their names"
+    )
+
+
+def _unpack(column: TypedColumn) -> list[TypedColumn]:
+    struct, dtype = column
+    assert isinstance(dtype, pl.Struct)
+    expressions = reversed(struct.meta.pop())
+    return list(zip(expressions, dtype.to_schema().values(), strict=True))[:-1]  # type: ignore[return-value]
+
+
+def _outputs(by_role: dict[str, list[TypedColumn]]) -> list[Output]:
+    for role, columns in by_role.items():
+        if not columns:
+            raise ValueError(f"{role} matches no column")
+        for column in columns:
+            _check_dtype(role, column)
+    count = max(map(len, by_role.values()))
+    if any(len(columns) not in (1, count) for columns in by_role.values()):
+        counts = ", ".join(f"{role} has {len(columns)}" for role, columns in by_role.items())
+        raise ValueError(f"column counts must be equal, or 1; {counts}")
+    paired = [
+        {role: columns[i % len(columns)] for role, columns in by_role.items()} for i in range(count)
+    ]
+    main = list(by_role)[:2][-1]
+    labels = [_name(columns[main]) for columns in paired]
+    if len(set(labels)) < count:
+        roles = [role for role, columns in by_role.items() if role == main or len(columns) > 1]
+        labels = ["_".join(_name(columns[role]) for role in roles) for columns in paired]
+    return [Output(*output) for output in zip(labels, paired, strict=True)]
+
+
+def _check_dtype(role: str, column: TypedColumn) -> None:
+    dtype = column[1]
+    if dtype.is_numeric() or isinstance(dtype, pl.Boolean | pl.Null | pl.Unknown):
+        return
+    if dtype.is_temporal():
+        way_out = "convert it to a number first, with .dt.total_seconds() or .dt.epoch()"
+    elif dtype.is_nested():
+        way_out = "explode or unnest it first"
+    else:
+        way_out = "if it holds numbers, cast it with .cast(pl.String).cast(pl.Float64)"
+    raise TypeError(f"{role} column {_name(column)!r} has dtype {dtype}, not a number; {way_out}")
+
+
+def _name(column: TypedColumn) -> str:
+    return column[0].meta.output_name()

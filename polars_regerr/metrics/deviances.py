@@ -1,0 +1,174 @@
+"""Tweedie deviances and their D² score."""
+
+from typing import Unpack
+
+import polars as pl
+
+from polars_regerr.metrics.catalogue import LOSS, SCORE, metric
+from polars_regerr.metrics.columns import Columns
+from polars_regerr.metrics.evaluate import Formula, Options, aggregate
+from polars_regerr.metrics.pairs import Domain, Pairs
+from polars_regerr.metrics.rows import mean_of, squared
+from polars_regerr.metrics.scores import skill, variance_score
+from polars_regerr.options import (
+    check_number,
+)
+
+_SERIES_RANGE = 1e-3
+
+
+@metric(LOSS)
+def tweedie_deviance(
+    y_true: Columns,
+    y_pred: Columns,
+    *,
+    power: float = 0,
+    strict: bool = True,
+    **options: Unpack[Options],
+) -> pl.Expr:
+    """Mean Tweedie deviance.
+
+    The mean of 2(max(y, 0)^(2−k) / ((1−k)(2−k)) − y ŷ^(1−k) / (1−k) + ŷ^(2−k) / (2−k)),
+    or of its limit at k = 1 and k = 2.
+
+    Parameters
+    ----------
+    power
+        The Tweedie power k: 0 is the squared error, 1 Poisson and 2 Gamma. It cannot lie
+        between 0 and 1. Any other than 0 needs ŷ > 0; from 1 on, y ≥ 0; from 2 on, y > 0.
+    strict
+        A value outside the domain is an error; with False, its group is NaN.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3.0, 5.0, 2.5, 7.0], "p": [2.5, 5.0, 4.0, 8.0]})
+    >>> df.select(pl.col("y").regerr.tweedie_deviance("p", power=1.5)).item()
+    0.0949
+    """
+    return aggregate(
+        "tweedie_deviance",
+        _mean_deviance("tweedie_deviance", power, strict),
+        y_true,
+        y_pred,
+        options,
+    )
+
+
+@metric(LOSS)
+def poisson_deviance(
+    y_true: Columns, y_pred: Columns, *, strict: bool = True, **options: Unpack[Options]
+) -> pl.Expr:
+    """Mean Poisson deviance: mean 2(y ln(y/ŷ) − y + ŷ), for y ≥ 0 and ŷ > 0.
+
+    Parameters
+    ----------
+    strict
+        A value outside the domain is an error; with False, its group is NaN.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3.0, 5.0, 2.5, 7.0], "p": [2.5, 5.0, 4.0, 8.0]})
+    >>> df.select(pl.col("y").regerr.poisson_deviance("p")).item()
+    0.2186
+    """
+    return aggregate(
+        "poisson_deviance", _mean_deviance("poisson_deviance", 1, strict), y_true, y_pred, options
+    )
+
+
+@metric(LOSS)
+def gamma_deviance(
+    y_true: Columns, y_pred: Columns, *, strict: bool = True, **options: Unpack[Options]
+) -> pl.Expr:
+    """Mean Gamma deviance: mean 2(ln(ŷ/y) + y/ŷ − 1), for y > 0 and ŷ > 0.
+
+    Parameters
+    ----------
+    strict
+        A value outside the domain is an error; with False, its group is NaN.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3.0, 5.0, 2.5, 7.0], "p": [2.5, 5.0, 4.0, 8.0]})
+    >>> df.select(pl.col("y").regerr.gamma_deviance("p")).item()
+    0.0606
+    """
+    return aggregate(
+        "gamma_deviance", _mean_deviance("gamma_deviance", 2, strict), y_true, y_pred, options
+    )
+
+
+@metric(SCORE)
+def d2_tweedie(
+    y_true: Columns,
+    y_pred: Columns,
+    *,
+    power: float = 0,
+    strict: bool = True,
+    force_finite: bool = True,
+    **options: Unpack[Options],
+) -> pl.Expr:
+    """D² of the Tweedie deviance: 1 − deviance(y, ŷ) / deviance(y, mean y).
+
+    Parameters
+    ----------
+    power
+        The Tweedie power k: 0 is the squared error, 1 Poisson and 2 Gamma. It cannot lie
+        between 0 and 1. Any other than 0 needs ŷ > 0; from 1 on, y ≥ 0; from 2 on, y > 0.
+    strict
+        A value outside the domain is an error; with False, its group is NaN.
+    force_finite
+        For a constant y, give 1 if the loss is 0 and else 0; with False, NaN and −inf.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3.0, 5.0, 2.5, 7.0], "p": [2.5, 5.0, 4.0, 8.0]})
+    >>> df.select(pl.col("y").regerr.d2_tweedie("p", power=1)).item()
+    0.6901
+    """
+    loss = _mean_deviance("d2_tweedie", power, strict)
+
+    def baseline(pairs: Pairs) -> pl.Expr:
+        mean = pairs.reduce.best_constant(pairs.true)
+        return _unit_deviance(pairs.true, mean, pairs.true - mean, power)
+
+    if power == 0:
+        formula = variance_score(loss, force_finite)
+    else:
+        formula = skill(loss, mean_of(baseline), force_finite)
+    return aggregate("d2_tweedie", formula, y_true, y_pred, options)
+
+
+def _mean_deviance(name: str, power: float, strict: bool) -> Formula:
+    check_number("power", power, "at most 0 or at least 1", lambda k: k <= 0 or k >= 1)
+    needs = "y_true > 0 and " if power >= 2 else "y_true >= 0 and " if power >= 1 else ""
+    domain = Domain(name, f"{needs}y_pred > 0", strict=strict)
+    if power == 0:
+        return mean_of(squared)
+
+    def loss(pairs: Pairs) -> pl.Expr:
+        outside = pairs.pred <= 0
+        if power >= 1:
+            outside |= pairs.true <= 0 if power >= 2 else pairs.true < 0
+        deviance = _unit_deviance(pairs.true, pairs.pred, pairs.error, power)
+        return domain.apply(deviance, outside=outside)
+
+    return mean_of(loss)
+
+
+def _unit_deviance(true: pl.Expr, pred: pl.Expr, error: pl.Expr, k: float) -> pl.Expr:
+    """2 ŷ^(2−k) times a function of y/ŷ alone."""
+    ratio, u = true / pred, error / pred
+    if k == 1:
+        closed_form = pl.when(true == 0).then(-u).otherwise(ratio * ratio.log() - u)
+    elif k == 2:
+        closed_form = u - ratio.log()
+    else:
+        closed_form = (ratio.clip(lower_bound=0.0).pow(2.0 - k) - 1.0 - u * (2 - k)) / (
+            (1 - k) * (2 - k)
+        )
+    # The closed form cancels as y nears ŷ, where its Taylor series is exact enough.
+    series = u * u * (u * (u * (k * (k + 1) / 24) - k / 6) + 0.5)
+    shape = pl.when(u.abs() < _SERIES_RANGE).then(series).otherwise(closed_form)
+    size = 2.0 if k == 2 else (pred if k == 1 else pred.pow(2.0 - k)) * 2.0
+    return pl.when(error == 0).then(0.0).otherwise(shape * size)

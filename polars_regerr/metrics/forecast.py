@@ -1,0 +1,162 @@
+"""Errors scaled by those of a naive forecast, and the scales themselves."""
+
+from collections.abc import Sequence
+from typing import Unpack
+
+import polars as pl
+
+from polars_regerr.metrics.catalogue import LOSS, metric
+from polars_regerr.metrics.columns import Columns, Output, pair_columns
+from polars_regerr.metrics.evaluate import Formula, Options, aggregate, name_outputs
+from polars_regerr.metrics.pairs import Pairs
+from polars_regerr.metrics.rows import absolute, mean_of, root, squared
+from polars_regerr.options import (
+    as_expression,
+    check_whole_number,
+)
+from polars_regerr.reductions.guard import guard
+from polars_regerr.reductions.whole import Group
+
+OrderBy = str | pl.Expr | Sequence[str | pl.Expr] | None
+
+
+@metric(LOSS)
+def mase(
+    y_true: Columns, y_pred: Columns, *, scale: Columns, **options: Unpack[Options]
+) -> pl.Expr:
+    """Mean absolute scaled error: mean (|y − ŷ| / scale), and null where a scale is 0.
+
+    Parameters
+    ----------
+    scale
+        Each row's scale, usually `naive_mae` of its series' history.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [10, 12], "p": [11, 15], "scale": [4, 4]})
+    >>> df.select(pl.col("y").regerr.mase("p", scale="scale")).item()
+    0.5
+    """
+    return aggregate("mase", _scaled(absolute), y_true, y_pred, options, scale=scale)
+
+
+@metric(LOSS)
+def rmsse(
+    y_true: Columns, y_pred: Columns, *, scale: Columns, **options: Unpack[Options]
+) -> pl.Expr:
+    """Root mean squared scaled error: √(mean ((y − ŷ)² / scale)), and null where a scale is 0.
+
+    Parameters
+    ----------
+    scale
+        Each row's scale, usually `naive_mse` of its series' history.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [10, 12], "p": [11, 15], "scale": [4, 4]})
+    >>> df.select(pl.col("y").regerr.rmsse("p", scale="scale")).item()
+    1.118
+    """
+    return aggregate(
+        "rmsse", lambda p: root(_scaled(squared)(p)), y_true, y_pred, options, scale=scale
+    )
+
+
+def naive_mae(
+    y_true: Columns, *, order_by: OrderBy = None, season: int | str | pl.Expr = 1
+) -> pl.Expr:
+    """Mean absolute error of the seasonal naive forecast: mean |y(t) − y(t − m)|.
+
+    Computed on a series' history, it is the `scale` of `mase`.
+
+    Parameters
+    ----------
+    y_true
+        The history, one row per period. A null keeps its place and is left out.
+    order_by
+        The time column or columns; rows may come in any order. None keeps the row order.
+    season
+        The lag m, at least 1: a number, or a column that is constant within a series.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"t": [3, 1, 2], "y": [9, 4, 6]})
+    >>> df.select(pl.col("y").regerr.naive_mae(order_by="t")).item()
+    2.5
+    """
+    return _naive("naive_mae", absolute, y_true, order_by, season)
+
+
+def naive_mse(
+    y_true: Columns, *, order_by: OrderBy = None, season: int | str | pl.Expr = 1
+) -> pl.Expr:
+    """Mean squared error of the seasonal naive forecast: mean (y(t) − y(t − m))².
+
+    Computed on a series' history, it is the `scale` of `rmsse`.
+
+    Parameters
+    ----------
+    y_true
+        The history, one row per period. A null keeps its place and is left out.
+    order_by
+        The time column or columns; rows may come in any order. None keeps the row order.
+    season
+        The lag m, at least 1: a number, or a column that is constant within a series.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"t": [3, 1, 2], "y": [9, 4, 6]})
+    >>> df.select(pl.col("y").regerr.naive_mse(order_by="t")).item()
+    6.5
+    """
+    return _naive("naive_mse", squared, y_true, order_by, season)
+
+
+def _scaled(loss: Formula) -> Formula:
+    def formula(pairs: Pairs) -> pl.Expr:
+        scale = pairs.column("scale")
+        mean = pairs.reduce.mean(
+            loss(pairs) / guard(scale, bad=scale < 0, message="scale must not be negative")
+        )
+        return pl.when(pairs.reduce.count_where(scale == 0) == 0).then(mean)
+
+    return formula
+
+
+def _naive(
+    name: str, loss: Formula, y_true: Columns, order_by: OrderBy, season: int | str | pl.Expr
+) -> pl.Expr:
+    lag = _lag(name, season)
+
+    def scale(output: Output) -> pl.Expr:
+        history, dtype = output.columns["y_true"]
+        if order_by is not None:
+            history = history.sort_by(_checked_times(name, order_by))
+        return mean_of(loss)(
+            Pairs({"y_true": (history, dtype), "y_pred": (history.shift(lag), dtype)})
+        )
+
+    return pair_columns(
+        {"y_true": y_true},
+        Group(),
+        lambda outputs: name_outputs(name, list(map(scale, outputs)), outputs),
+    )
+
+
+def _checked_times(name: str, order_by: str | pl.Expr | Sequence[str | pl.Expr]) -> list[pl.Expr]:
+    times = [order_by] if isinstance(order_by, str | pl.Expr) else order_by
+    message = f"{name} cannot place a row whose order_by is null; drop or fill such rows"
+    return [guard(time, bad=time.is_null(), message=message) for time in map(as_expression, times)]
+
+
+def _lag(name: str, season: int | str | pl.Expr) -> int | pl.Expr:
+    if not isinstance(season, str | pl.Expr):
+        check_whole_number("season", season, least=1)
+        return int(season)
+    seasons = as_expression(season)
+    lag = seasons.min()
+    bad = (
+        (lag < 1) | (lag != seasons.max()) | (lag % 1 != 0) | (lag.is_null() & (seasons.len() > 0))
+    )
+    message = f"{name} needs one season per series, a whole number of at least 1"
+    return guard(lag, bad=bad, message=message).cast(pl.Int64).fill_null(1)

@@ -1,0 +1,138 @@
+"""Aggregates of errors relative to the size of the target."""
+
+import sys
+from typing import Literal, Unpack
+
+import polars as pl
+
+from polars_regerr.metrics.catalogue import LOSS, metric
+from polars_regerr.metrics.columns import Columns
+from polars_regerr.metrics.evaluate import Formula, Options, aggregate
+from polars_regerr.metrics.pairs import Pairs
+from polars_regerr.metrics.rows import absolute, absolute_log, mean_of, root_mean_of
+from polars_regerr.options import (
+    check_choice,
+    check_number,
+)
+
+
+@metric(LOSS)
+def mape(
+    y_true: Columns,
+    y_pred: Columns,
+    *,
+    zeros: Literal["epsilon", "skip"] = "epsilon",
+    epsilon: float = sys.float_info.epsilon,
+    **options: Unpack[Options],
+) -> pl.Expr:
+    """Mean absolute percentage error, as a fraction: mean |y − ŷ| / max(ε, |y|).
+
+    Parameters
+    ----------
+    zeros
+        Where y = 0, ``"epsilon"`` divides by ε as scikit-learn does, which makes the
+        result huge; ``"skip"`` leaves the row out.
+    epsilon
+        The smallest divisor, ε.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3.0, -0.5, 2.0, 7.0], "p": [2.5, 0.0, 2.0, 8.0]})
+    >>> df.select(pl.col("y").regerr.mape("p")).item()
+    0.3274
+    """
+    check_choice("zeros", zeros, ("epsilon", "skip"))
+    check_number("epsilon", epsilon, "a number above 0", lambda x: x > 0)
+
+    def formula(pairs: Pairs) -> pl.Expr:
+        if zeros == "skip":
+            pairs = pairs.where(pairs.true != 0)
+        # `when`, unlike `clip`, keeps the fast path of an eager group_by.
+        tiny = (pairs.true < epsilon) & (pairs.true > -epsilon)
+        divisor = pl.when(tiny).then(epsilon).otherwise(pairs.true)
+        return pairs.reduce.mean((pairs.error / divisor).abs())
+
+    return aggregate("mape", formula, y_true, y_pred, options)
+
+
+@metric(LOSS._replace(highest=2.0))
+def smape(y_true: Columns, y_pred: Columns, **options: Unpack[Options]) -> pl.Expr:
+    """Symmetric MAPE, from 0 to 2: mean 2|y − ŷ| / (|y| + |ŷ|). A 0/0 row counts as 0.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3.0, -0.5, 2.0, 7.0], "p": [2.5, 0.0, 2.0, 8.0]})
+    >>> df.select(pl.col("y").regerr.smape("p")).item()
+    0.5788
+    """
+
+    def formula(pairs: Pairs) -> pl.Expr:
+        size = pairs.true.abs() + pairs.pred.abs()
+        return pairs.reduce.mean(
+            pl.when(size == 0).then(0.0).otherwise(absolute(pairs) * 2.0 / size)
+        )
+
+    return aggregate("smape", formula, y_true, y_pred, options)
+
+
+@metric(LOSS)
+def wape(y_true: Columns, y_pred: Columns, **options: Unpack[Options]) -> pl.Expr:
+    """Weighted absolute percentage error: Σ|y − ŷ| / Σ|y|, and null where Σ|y| = 0.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3.0, -0.5, 2.0, 7.0], "p": [2.5, 0.0, 2.0, 8.0]})
+    >>> df.select(pl.col("y").regerr.wape("p")).item()
+    0.16
+    """
+
+    def formula(pairs: Pairs) -> pl.Expr:
+        error, size = mean_of(absolute)(pairs), pairs.reduce.mean(pairs.true.abs())
+        return error / pl.when(size != 0).then(size)
+
+    return aggregate("wape", formula, y_true, y_pred, options)
+
+
+@metric(LOSS)
+def msle(
+    y_true: Columns, y_pred: Columns, *, strict: bool = True, **options: Unpack[Options]
+) -> pl.Expr:
+    """Mean squared log error: mean (ln(1 + y) − ln(1 + ŷ))², for values above −1.
+
+    Parameters
+    ----------
+    strict
+        A value outside the domain is an error; with False, its group is NaN.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3.0, 5.0, 2.5, 7.0], "p": [2.5, 5.0, 4.0, 8.0]})
+    >>> df.select(pl.col("y").regerr.msle("p")).item()
+    0.0397
+    """
+    return aggregate("msle", mean_of(_squared_log("msle", strict)), y_true, y_pred, options)
+
+
+@metric(LOSS)
+def rmsle(
+    y_true: Columns, y_pred: Columns, *, strict: bool = True, **options: Unpack[Options]
+) -> pl.Expr:
+    """Root mean squared log error: √(mean (ln(1 + y) − ln(1 + ŷ))²), for values above −1.
+
+    Parameters
+    ----------
+    strict
+        A value outside the domain is an error; with False, its group is NaN.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3.0, 5.0, 2.5, 7.0], "p": [2.5, 5.0, 4.0, 8.0]})
+    >>> df.select(pl.col("y").regerr.rmsle("p")).item()
+    0.1993
+    """
+    return aggregate("rmsle", root_mean_of(_squared_log("rmsle", strict)), y_true, y_pred, options)
+
+
+def _squared_log(name: str, strict: bool) -> Formula:
+    size = absolute_log(name, strict=strict)
+    return lambda pairs: size(pairs).pow(2)

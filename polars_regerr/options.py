@@ -1,0 +1,53 @@
+"""Read and check options, with errors that name what is allowed."""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from math import isfinite
+from numbers import Integral, Real
+
+import polars as pl
+
+
+def as_expression(column: str | pl.Expr) -> pl.Expr:
+    """Take a string as a column name."""
+    return pl.col(column) if isinstance(column, str) else column
+
+
+def check_choice(name: str, value: object, allowed: Collection[object]) -> None:
+    """Require one of a few values."""
+    if value not in tuple(allowed):
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}; got {value!r}")
+
+
+def check_number(name: str, value: object, allowed: str, accepts: Callable[[float], bool]) -> None:
+    """Require a finite number that `accepts` takes; `allowed` says which in words."""
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if not (is_number and isfinite(number := float(value)) and accepts(number)):  # type: ignore[arg-type]
+        raise ValueError(f"{name} must be {allowed}; got {value!r}")
+
+
+def check_share(name: str, value: object) -> None:
+    """Require a number strictly between 0 and 1."""
+    check_number(name, value, "a number between 0 and 1, exclusive", lambda x: 0 < x < 1)
+
+
+def check_whole_number(name: str, value: object, *, least: int) -> None:
+    """Require an integer of at least `least`."""
+    allowed = f"a whole number of at least {least}"
+    check_number(name, value, allowed, lambda x: isinstance(value, Integral) and x >= least)
+
+
+def check_flag(name: str, value: object) -> None:
+    """Require True or False, since any other text would count as true."""
+    check_choice(name, value, (True, False))
+
+
+@contextmanager
+def needs_extra(extra: str, feature: str) -> Iterator[None]:
+    """Say what to install if an import inside fails."""
+    try:
+        yield
+    except ImportError as error:
+        raise ImportError(
+            f"{feature} needs {error.name}; install the extra: pip install 'polars-regerr[{extra}]'"
+        ) from error

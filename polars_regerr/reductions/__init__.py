@@ -1,0 +1,1 @@
+"""How a count, mean, variance, maximum or median runs: per group, per window or as state."""

@@ -1,0 +1,123 @@
+"""The contract between a metric's formula and the context that runs it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
+from math import nan
+from operator import add
+
+import polars as pl
+
+TypedColumn = tuple[pl.Expr, pl.DataType]
+
+
+_NULL = pl.lit(None, pl.Float64)
+
+
+class NeedsRows(Exception):
+    """A reduction needs all its rows at once, so it can neither slide nor merge."""
+
+
+class Reducer(ABC):
+    """The reductions that every metric is written in.
+
+    Each value handed to a reduction is null exactly on the rows that are left out, and
+    so are `rows` and `weight`. A reduction of no rows is null; a count of them is 0.
+    """
+
+    def __init__(self, rows: pl.Expr, weight: pl.Expr | None) -> None:
+        self.rows = rows
+        self.weight = weight
+
+    def count(self) -> pl.Expr:
+        """Number of rows, whatever their weights."""
+        return self.count_where(self.rows.is_not_null())
+
+    @abstractmethod
+    def count_where(self, condition: pl.Expr) -> pl.Expr:
+        """Number of rows on which `condition` is true."""
+
+    @abstractmethod
+    def mean(self, value: pl.Expr) -> pl.Expr:
+        """Weighted mean of a value that is never negative."""
+
+    def signed_mean(self, value: pl.Expr) -> pl.Expr:
+        """Weighted mean of a value of either sign."""
+        return self.mean(value)
+
+    @abstractmethod
+    def variance(self, value: pl.Expr) -> pl.Expr:
+        """Weighted population variance; exactly 0 when all values are equal."""
+
+    def max(self, value: pl.Expr) -> pl.Expr:
+        """Largest value; NaN if any is."""
+        return self._max(self._touching_weight(value))
+
+    def median(self, value: pl.Expr) -> pl.Expr:
+        """Weighted median; NaN if any value is."""
+        return self._unless_nan(self._median(value), self._touching_weight(value))
+
+    def best_constant(self, value: pl.Expr, quantile: float | None = None) -> pl.Expr:
+        """The mean, or a quantile, for use inside another reduction of the same rows."""
+        raise NeedsRows("it compares each row with the best constant prediction")
+
+    @abstractmethod
+    def _max(self, value: pl.Expr) -> pl.Expr: ...
+
+    def _median(self, value: pl.Expr) -> pl.Expr:
+        raise NeedsRows("it takes a median")
+
+    def _unless_nan(self, result: pl.Expr, value: pl.Expr) -> pl.Expr:
+        return pl.when(self.count_where(value.is_nan()) > 0).then(nan).otherwise(result)
+
+    def _touching_weight(self, value: pl.Expr) -> pl.Expr:
+        # Lets a NaN or negative weight show in reductions that never multiply by it.
+        return value if self.weight is None else value + self.weight * 0.0
+
+    def _weighted(self, value: pl.Expr) -> pl.Expr:
+        return value if self.weight is None else value * self.weight
+
+    def _weighted_mean(self, average: Callable[[pl.Expr], pl.Expr], value: pl.Expr) -> pl.Expr:
+        mean = average(self._weighted(value))
+        return mean if self.weight is None else mean / average(self.weight)
+
+
+ReducerFactory = Callable[[pl.Expr, pl.Expr | None], Reducer]
+Computation = Callable[[Sequence[pl.Expr], ReducerFactory], pl.Expr]
+
+
+class Scope(ABC):
+    """The rows that a metric covers: a whole group, a window, or a part to merge later."""
+
+    def resolve(
+        self, columns: Sequence[pl.Expr], build: Callable[[list[TypedColumn]], pl.Expr]
+    ) -> pl.Expr:
+        """Build an expression once the dtypes of `columns` are known."""
+        return at_plan_time(columns, build)
+
+    @abstractmethod
+    def run(self, computation: Computation, columns: Sequence[pl.Expr]) -> pl.Expr:
+        """Apply `computation` to `columns` with this scope's reductions."""
+
+    def finish(self, value: pl.Expr, complete: pl.Expr) -> pl.Expr:
+        """Null `value` wherever too few rows are `complete` for this scope."""
+        return value
+
+
+def only_where(condition: pl.Expr, value: pl.Expr) -> pl.Expr:
+    """A Float64 `value` where `condition` is true, and null elsewhere."""
+    # An open `when` is closed anew on each use, which shows in the time of small queries.
+    return pl.when(condition).then(value).otherwise(_NULL)
+
+
+def total(terms: Iterable[pl.Expr]) -> pl.Expr:
+    """The sum of expressions; null if any is."""
+    return reduce(add, terms)
+
+
+def at_plan_time(
+    columns: Sequence[pl.Expr], build: Callable[[list[TypedColumn]], pl.Expr]
+) -> pl.Expr:
+    """Call `build` while the query is planned; the plan that runs is fully native."""
+    # Polars marks this function unstable, so it is called nowhere else.
+    return pl.pipe_with_dtype(columns, build)

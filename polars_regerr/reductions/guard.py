@@ -1,0 +1,21 @@
+"""Raise an error from inside a native query, and read its message back."""
+
+import re
+
+import polars as pl
+
+_PREFIX = "regerr: "
+
+
+def guard(value: pl.Expr, *, bad: pl.Expr, message: str) -> pl.Expr:
+    """Return `value`, but fail the query with `message` on a row where `bad` is true."""
+    # Polars has no raising expression. A failed cast quotes the text it could not parse,
+    # costs next to nothing on good data, and keeps the query streaming.
+    failure = pl.when(bad).then(pl.lit(_PREFIX + message.replace('"', "'"))).cast(pl.Float64)
+    return pl.when(failure.is_null()).then(value)
+
+
+def guard_message(error: BaseException) -> str | None:
+    """Return the message of the guard that caused `error`, if one did."""
+    found = re.search(f'"{_PREFIX}([^"]*)"', str(error).partition("\n\n")[0])
+    return found[1] if found else None

@@ -1,0 +1,1 @@
+"""Show a finished table in a terminal or on a page."""
