@@ -1,10 +1,8 @@
 """Regression error metrics as Polars expressions. Importing this registers `.regerr`."""
 
-from polars_regerr.analysis.compare import compare
-from polars_regerr.analysis.report import Report, report
-from polars_regerr.analysis.summary import Summary, merge, read_summary, summarize
-from polars_regerr.io.scan import scan
-from polars_regerr.io.write import write
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from polars_regerr.metrics.deviances import (
     d2_tweedie,
     gamma_deviance,
@@ -25,6 +23,31 @@ from polars_regerr.metrics.rows import absolute_error, log_error, relative_error
 from polars_regerr.metrics.scores import adjusted_r2, explained_variance, r2
 from polars_regerr.namespace import RegerrNamespace
 from polars_regerr.reductions.windows import Cumulative, Rolling
+
+if TYPE_CHECKING:
+    from polars_regerr.analysis.compare import compare
+    from polars_regerr.analysis.report import Report, report
+    from polars_regerr.analysis.summary import Summary, merge, read_summary, summarize
+    from polars_regerr.io.scan import scan
+    from polars_regerr.io.write import write
+else:
+    # Loaded on first use, so that a program that wants only expressions starts quickly.
+    _LATER = {
+        **dict.fromkeys(["Report", "report"], "analysis.report"),
+        **dict.fromkeys(["Summary", "merge", "read_summary", "summarize"], "analysis.summary"),
+        "compare": "analysis.compare",
+        "scan": "io.scan",
+        "write": "io.write",
+    }
+
+    def __getattr__(name):
+        if name not in _LATER:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_LATER[name]}"), name)
+
+    def __dir__():
+        return __all__
+
 
 __all__ = [
     "Cumulative",

@@ -1,26 +1,24 @@
-"""Turn rows into the state of each grouping, in one pass and a batch at a time."""
+"""Turn rows into the state of each grouping, a chunk at a time."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 
 import polars as pl
 
+from polars_regerr.analysis import chunks
+from polars_regerr.analysis.chunks import SAMPLE_ROWS, Keys
+from polars_regerr.analysis.clusters import CLUSTER, limit_clusters
 from polars_regerr.reductions.influence import RowProducts
+from polars_regerr.reductions.quick import QuickReduction
 from polars_regerr.reductions.state import PRIVATE, Layout, aggregate_by
 
-Keys = tuple[str, ...]
-
-CLUSTER = f"{PRIVATE}cluster"
-MOST_CLUSTERS = 2048
+OnRows = Callable[[int], None]
 
 _KEY = f"{PRIVATE}key "
-_BATCH_ROWS = 1_000_000
-_BATCH_CELLS = 8_000_000
-_SAMPLE_ROWS = 100_000
-# A shared grain pays while its state is far smaller than the batch that it stands for.
-_MOST_SHARED_GROUPS = 20_000
 _PENDING_ROWS = 100_000
+# Up to here, aggregating once by all keys together beats any split of them.
+_SMALL_CROSS = 20_000
 
 
 @dataclass
@@ -33,50 +31,85 @@ class Plan:
     computed: list[pl.Expr] = field(default_factory=list)
     products: RowProducts | None = None
 
-    def states(
-        self, frame: pl.LazyFrame, on_rows: Callable[[int], None] | None = None
-    ) -> list[pl.DataFrame]:
-        """One state per grouping; `on_rows` hears the size of each finished batch."""
-        # A key may have the name of an input, as the bins of y do.
-        keys = [key.alias(_KEY + name) for name, key in self.keys.items()]
-        rows = frame.with_columns(self.computed).select(*keys, *self.layout.sources())
-        batches = _batches(rows)
-        first = next(batches)
-        sample = first.select(_named(self.keys)).gather_every(first.height // _SAMPLE_ROWS + 1)
+    def across_rows(self, frame: pl.LazyFrame) -> list[pl.Expr]:
+        """The inputs and keys that look at other rows, and so need all of them together."""
+        expressions = (*self.computed, *self.keys.values(), *self.layout.sources().values())
+        schema = frame.with_columns(self.computed).collect_schema()
+        return [each for each in expressions if not chunks.is_row_by_row(each, schema)]
 
-        # Merging buys nothing where segments are nearly as many as rows: those go to
-        # Polars whole, if it can stream them.
-        streams = self.layout.streams and self.products is None and CLUSTER not in self.keys
-        whole = [g for g in self.groupings if streams and _groups(sample, g) > _SAMPLE_ROWS / 2]
-        piles = {grouping: Pile(self, grouping) for grouping in self.groupings}
-        batched = [grouping for grouping in self.groupings if grouping not in whole]
-        grains = [
-            Pile(self, grain, [piles[grouping] for grouping in members])
-            for grain, members in _shared_grains(sample, batched).items()
-        ]
-        for batch in chain([first], batches):
-            batch = _limit_clusters(batch, _KEY + CLUSTER)
-            for pile in grains:
-                pile.add(self._reduce(batch.lazy(), pile.keys))
-            if on_rows:
-                on_rows(batch.height)
-        for pile in grains:
-            pile.flush()
-        for grouping in whole:
-            piles[grouping].add(self._reduce(rows, grouping))
-        return [piles[grouping].state() for grouping in self.groupings]
+    def states(self, frame: pl.LazyFrame, on_rows: OnRows) -> list[pl.DataFrame]:
+        """One state per grouping; `on_rows` hears the size of each finished chunk."""
+        if CLUSTER not in self.keys and chunks.is_stored(frame) and not self.across_rows(frame):
+            sample = self._prepare(frame.head(SAMPLE_ROWS)).collect()
+            cross = tuple(self.keys)
+            if chunks.count_groups(sample.select(self._named(cross)), cross) <= _SMALL_CROSS:
+                slices = ((self._prepare(rows), count) for rows, count in chunks.slices(frame))
+                states = self._accumulate(slices, sample, {cross: self.groupings}, on_rows)
+                return [states[grouping] for grouping in self.groupings]
+        return self._states_from_batches(self._prepare(frame), on_rows)
 
     def merge(self, parts: pl.DataFrame, keys: Keys) -> pl.DataFrame:
         """Merge the rows of a state that share their `keys`."""
         if CLUSTER in keys:
-            parts = _limit_clusters(parts, CLUSTER)
+            parts = limit_clusters(parts, CLUSTER)
         merged = aggregate_by(parts.lazy(), keys, self.layout.merge()).collect()
         return self.products.merge(parts, merged, keys) if self.products else merged
 
-    def _reduce(self, rows: pl.LazyFrame, keys: Keys) -> pl.DataFrame:
-        rows = rows.select(*_named(keys), *self.layout.inputs())
-        state = aggregate_by(rows, keys, self.layout.reduce()).collect()
-        return self.products.of_rows(rows, state, keys) if self.products else state
+    def _column_of(self, key: str) -> str:
+        # A computed key may have an input's name, as the bins of y do. Plain ones keep
+        # theirs: renaming would add a step to the scan, with its own read-ahead buffer.
+        return key if self.keys[key].meta.eq(pl.col(key)) else _KEY + key
+
+    def _named(self, keys: Iterable[str]) -> list[pl.Expr]:
+        return [pl.col(self._column_of(key)).alias(key) for key in keys]
+
+    def _prepare(self, frame: pl.LazyFrame) -> pl.LazyFrame:
+        keys = {self._column_of(name): key for name, key in self.keys.items()}
+        return frame.with_columns(self.computed).select(**(keys | self.layout.sources()))
+
+    def _states_from_batches(self, rows: pl.LazyFrame, on_rows: OnRows) -> list[pl.DataFrame]:
+        batches = (limit_clusters(batch, _KEY + CLUSTER) for batch in chunks.batches(rows))
+        first = next(batches)
+        sample = first.gather_every(first.height // SAMPLE_ROWS + 1)
+        batches = (batch for batch in chain(iter([first]), batches))
+        del first
+        keys = sample.select(self._named(self.keys))
+
+        # Merging buys nothing where segments are nearly as many as rows: those go to
+        # Polars whole, if it can stream them.
+        streams = self.layout.streams and self.products is None and CLUSTER not in self.keys
+        huge = [
+            g for g in self.groupings if streams and chunks.count_groups(keys, g) > SAMPLE_ROWS / 2
+        ]
+        grains = chunks.shared_grains(keys, [g for g in self.groupings if g not in huge])
+        states = self._accumulate(((b.lazy(), b.height) for b in batches), sample, grains, on_rows)
+        for grouping in huge:
+            inputs = self.layout.inputs(self._named(grouping), rows)
+            states[grouping] = aggregate_by(inputs, grouping, self.layout.reduce()).collect()
+        return [states[grouping] for grouping in self.groupings]
+
+    def _accumulate(
+        self,
+        sized_chunks: Iterable[tuple[pl.LazyFrame, int]],
+        sample: pl.DataFrame,
+        grains: dict[Keys, list[Keys]],
+        on_rows: OnRows,
+    ) -> dict[Keys, pl.DataFrame]:
+        """Reduce each chunk by each grain, and roll the grains up into their groupings."""
+        reduction = QuickReduction(self.layout, sample)
+        piles = {grouping: Pile(self, grouping) for each in grains.values() for grouping in each}
+        fine = [Pile(self, grain, [piles[g] for g in each]) for grain, each in grains.items()]
+        for rows, count in sized_chunks if fine else ():
+            for pile in fine:
+                inputs = self.layout.inputs(self._named(pile.keys), rows)
+                state = reduction.reduce(inputs, pile.keys)
+                pile.add(
+                    self.products.of_rows(inputs, state, pile.keys) if self.products else state
+                )
+            on_rows(count)
+        for pile in fine:
+            pile.flush()
+        return {grouping: pile.state() for grouping, pile in piles.items()}
 
 
 class Pile:
@@ -112,60 +145,3 @@ class Pile:
             for pile in self._coarser:
                 pile.add(state if pile.keys == self.keys else self._plan.merge(state, pile.keys))
         self._parts, self._rows, self._limit = [], 0, _PENDING_ROWS
-
-
-def cluster_key(cluster: pl.Expr, dtype: pl.DataType, seed: int) -> pl.Expr:
-    """A cluster's number: the same in every process, and at least `MOST_CLUSTERS`."""
-    if isinstance(dtype, pl.Categorical | pl.Enum):
-        cluster = cluster.cast(pl.String)
-    return cluster.hash(seed) | pl.lit(1 << 63, pl.UInt64)
-
-
-def _limit_clusters(frame: pl.DataFrame, column: str) -> pl.DataFrame:
-    """Pool clusters at random once there are too many. A pool is a valid cluster too.
-
-    Whether rows end up pooled depends only on how many clusters all of them hold, not
-    on how they were split or in which order the parts arrive.
-    """
-    if column not in frame.columns:
-        return frame
-    cluster = frame[column]
-    if (cluster < MOST_CLUSTERS).any() or cluster.n_unique() > MOST_CLUSTERS:
-        return frame.with_columns(cluster % MOST_CLUSTERS)
-    return frame
-
-
-def _named(keys: Iterable[str]) -> list[pl.Expr]:
-    return [pl.col(_KEY + name).alias(name) for name in keys]
-
-
-def _batches(rows: pl.LazyFrame) -> Iterator[pl.DataFrame]:
-    """At least one batch, so that even no rows have a state."""
-    schema = rows.collect_schema()
-    size = max(min(_BATCH_ROWS, _BATCH_CELLS // len(schema)), 10_000)
-    batches = rows.collect_batches(chunk_size=size, maintain_order=False)
-    yield next(batches, pl.DataFrame(schema=schema))
-    yield from batches
-
-
-def _groups(sample: pl.DataFrame, keys: Keys) -> int:
-    if not keys:
-        return 1
-    if sample.height <= _MOST_SHARED_GROUPS:
-        return sample.height
-    return int(sample.select(keys).hash_rows().approx_n_unique())  # type: ignore[arg-type]
-
-
-def _shared_grains(sample: pl.DataFrame, groupings: list[Keys]) -> dict[Keys, list[Keys]]:
-    """Few key sets to aggregate by, each with the groupings that roll up from it."""
-    grains: dict[Keys, list[Keys]] = {}
-    for grouping in sorted(groupings, key=len, reverse=True):
-        for grain in grains:
-            union = tuple(dict.fromkeys(grain + grouping))
-            if _groups(sample, union) <= _MOST_SHARED_GROUPS:
-                members = [*grains.pop(grain), grouping]
-                grains[union] = members + grains.get(union, [])
-                break
-        else:
-            grains[grouping] = [grouping]
-    return grains

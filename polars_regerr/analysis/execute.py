@@ -52,12 +52,11 @@ def clear_errors(source: Source) -> Iterator[None]:
 
 def _on_executor(plan: Plan, source: Source, executor: "Executor") -> list[pl.DataFrame]:
     _check_executor(executor)
-    for expression in (*plan.computed, *plan.keys.values(), *plan.layout.sources()):
-        if not _is_row_by_row(expression):
-            raise ValueError(
-                f"an executor sees the rows in parts, but {expression} depends on other rows; "
-                "store it as a column first, or leave out executor="
-            )
+    for expression in plan.across_rows(source.frame):
+        raise ValueError(
+            f"an executor sees the rows in parts, but {expression} depends on other rows; "
+            "store it as a column first, or leave out executor="
+        )
     parts = source.parts() if source.parts else _slices(source.frame)
     # Dask reuses the result of an equal task, though the file may have changed since.
     run = os.urandom(8).hex()
@@ -84,11 +83,6 @@ def _slices(frame: pl.LazyFrame) -> Iterator[Part]:
     yield Part(frame.clear().collect().lazy())
     for batch in frame.collect_batches(chunk_size=ROWS_PER_PART):
         yield Part(batch.lazy())
-
-
-def _is_row_by_row(expression: pl.Expr) -> bool:
-    # Polars 2.0 takes `x - x.mean()` for separable, so the inputs are asked as well.
-    return expression.meta.is_row_separable() and all(map(_is_row_by_row, expression.meta.pop()))
 
 
 def _check_executor(executor: object) -> None:

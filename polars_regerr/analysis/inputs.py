@@ -10,6 +10,7 @@ from polars_regerr.io.files import Source
 from polars_regerr.io.scan import open_source
 from polars_regerr.metrics.catalogue import CATALOGUE, Metric, find_metric, split_options
 from polars_regerr.options import as_expression
+from polars_regerr.render.view import OVERALL
 
 Column = str | pl.Expr
 Models = Column | Sequence[Column]
@@ -17,7 +18,6 @@ By = Column | Sequence[Column | Sequence[Column]] | None
 Metrics = str | Sequence[str | Metric] | Mapping[str, str | Metric] | None
 
 DEFAULT_METRICS = ("mae", "rmse", "bias", "mape", "wape", "r2")
-OVERALL = "overall"
 
 # The options of a metric that name a column.
 _COLUMN_OPTIONS = ("scale", "upper")
@@ -147,11 +147,6 @@ def read_groupings(by: By, frame: pl.LazyFrame, reserved: Collection[str]) -> Gr
                 names.append(name)
         sets.append(tuple(dict.fromkeys(names)))
     return Groupings(keys, list(dict.fromkeys(sets)))
-
-
-def grouping_name(keys: Sequence[str]) -> str:
-    """What the `grouping` column holds for these keys."""
-    return ",".join(keys) or OVERALL
 
 
 def expand(column: Column, frame: pl.LazyFrame) -> list[str]:

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable, Hashable, Mapping
-from functools import partial
 from typing import Any, Generic, TypeVar, Unpack
 
 import polars as pl
@@ -10,6 +9,7 @@ import polars as pl
 from polars_regerr.metrics.catalogue import Metric, split_options
 from polars_regerr.metrics.evaluate import Formula, Options, aggregate
 from polars_regerr.reductions.base import NeedsRows, Scope
+from polars_regerr.reductions.recording import record
 from polars_regerr.reductions.state import Layout, Statistic
 
 # With a scope, a formula over state; with None, an aggregation of rows.
@@ -54,9 +54,9 @@ class Recorded(Generic[Name]):
         self.layout = Layout()
         self.statistics: dict[Name, Statistic] = {}
         self.unmergeable: dict[Name, tuple[pl.Expr, str]] = {}
-        record = partial(self.layout.record, frame=pl.LazyFrame(schema=schema))
+        frame = pl.LazyFrame(schema=schema)
         for name, measure in measures.items():
             try:
-                self.statistics[name] = record(measure)
+                self.statistics[name] = record(measure, self.layout, frame)
             except NeedsRows as reason:
                 self.unmergeable[name] = (measure(None), str(reason))

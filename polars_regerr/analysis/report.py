@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from polars_regerr.analysis.inputs import (
-    OVERALL,
     By,
     Column,
     Inputs,
@@ -37,7 +36,7 @@ from polars_regerr.metrics.errors import mae
 from polars_regerr.metrics.relative import mape
 from polars_regerr.options import check_choice, check_whole_number
 from polars_regerr.render.terminal import as_text
-from polars_regerr.render.view import Rows, View
+from polars_regerr.render.view import OVERALL, Rows, View
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

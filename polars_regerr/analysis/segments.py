@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING, Generic
 
 import polars as pl
 
-from polars_regerr.analysis.accumulate import CLUSTER, Keys, Plan, cluster_key
+from polars_regerr.analysis.accumulate import Plan
+from polars_regerr.analysis.chunks import Keys
+from polars_regerr.analysis.clusters import CLUSTER, cluster_key
 from polars_regerr.analysis.execute import clear_errors, collect_states
-from polars_regerr.analysis.inputs import Groupings, Inputs, grouping_name
+from polars_regerr.analysis.inputs import Groupings, Inputs
 from polars_regerr.analysis.intervals import Sampling, standard_errors
 from polars_regerr.analysis.measures import Name, Recorded
 from polars_regerr.options import as_expression
@@ -18,6 +20,7 @@ from polars_regerr.reductions.influence import (
     row_uncertainty,
 )
 from polars_regerr.reductions.state import PRIVATE, Statistic, aggregate_by, join_by
+from polars_regerr.render.view import grouping_name
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

@@ -24,7 +24,7 @@ from polars_regerr.io.scan import open_source
 from polars_regerr.io.write import without_formulas, write
 from polars_regerr.options import as_expression, needs_extra
 from polars_regerr.render.terminal import grouping_blocks
-from polars_regerr.render.view import printable
+from polars_regerr.render.view import OVERALL, printable
 
 _PAGES = (".html", ".htm")
 _COMPARED = ("n", "difference", "low", "high", "p_value", "p_adjusted")
@@ -200,7 +200,7 @@ def _show(result: Report | pl.DataFrame, table: pl.DataFrame, flags: Namespace) 
 
 def _comparison(table: pl.DataFrame, flags: Namespace) -> str:
     names = table["grouping"].unique(maintain_order=True)
-    groupings: list[list[str]] = [[] if name == "overall" else name.split(",") for name in names]
+    groupings: list[list[str]] = [[] if name == OVERALL else name.split(",") for name in names]
     metric = (flags.metric or ["mae"])[0]
     note = (
         f"difference is the model's {metric} minus that of {flags.baseline}, on the n rows that "

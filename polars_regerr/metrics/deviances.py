@@ -43,7 +43,7 @@ def tweedie_deviance(
     --------
     >>> df = pl.DataFrame({"y": [3.0, 5.0, 2.5, 7.0], "p": [2.5, 5.0, 4.0, 8.0]})
     >>> df.select(pl.col("y").regerr.tweedie_deviance("p", power=1.5)).item()
-    0.0949
+    0.1139
     """
     return aggregate(
         "tweedie_deviance",
@@ -124,7 +124,7 @@ def d2_tweedie(
     --------
     >>> df = pl.DataFrame({"y": [3.0, 5.0, 2.5, 7.0], "p": [2.5, 5.0, 4.0, 8.0]})
     >>> df.select(pl.col("y").regerr.d2_tweedie("p", power=1)).item()
-    0.6901
+    0.6935
     """
     loss = _mean_deviance("d2_tweedie", power, strict)
 

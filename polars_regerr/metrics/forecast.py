@@ -9,7 +9,7 @@ from polars_regerr.metrics.catalogue import LOSS, metric
 from polars_regerr.metrics.columns import Columns, Output, pair_columns
 from polars_regerr.metrics.evaluate import Formula, Options, aggregate, name_outputs
 from polars_regerr.metrics.pairs import Pairs
-from polars_regerr.metrics.rows import absolute, mean_of, root, squared
+from polars_regerr.metrics.rows import absolute, root, squared
 from polars_regerr.options import (
     as_expression,
     check_whole_number,
@@ -127,26 +127,32 @@ def _naive(
     name: str, loss: Formula, y_true: Columns, order_by: OrderBy, season: int | str | pl.Expr
 ) -> pl.Expr:
     lag = _lag(name, season)
+    listed = [order_by] if isinstance(order_by, str | pl.Expr) else order_by or []
+    times = [as_expression(time) for time in listed]
 
     def scale(output: Output) -> pl.Expr:
         history, dtype = output.columns["y_true"]
-        if order_by is not None:
-            history = history.sort_by(_checked_times(name, order_by))
-        return mean_of(loss)(
-            Pairs({"y_true": (history, dtype), "y_pred": (history.shift(lag), dtype)})
-        )
+        series, inner_lag = pl.element(), lag
+        if isinstance(lag, pl.Expr):
+            history = pl.struct(value=history, lag=lag)
+            inner_lag = series.struct.field("lag").first().fill_null(1)
+            series = series.struct.field("value")
+        # Inside a list the history is sorted once, however often it is used, and slices,
+        # unlike a shift, are taken of all groups at once.
+        count = (pl.element().len().cast(pl.Int64) - inner_lag).clip(lower_bound=0)
+        later, earlier = series.slice(inner_lag, count), series.slice(0, count)
+        losses = loss(Pairs({"y_true": (later, dtype), "y_pred": (earlier, dtype)}))
+        in_order = history.sort_by(times) if times else history
+        value = in_order.implode().list.eval(losses).list.mean()
+        for time in times:
+            message = f"{name} cannot place a row whose order_by is null; drop or fill such rows"
+            value = guard(value, bad=time.null_count() > 0, message=message)
+        return value
 
-    return pair_columns(
-        {"y_true": y_true},
-        Group(),
-        lambda outputs: name_outputs(name, list(map(scale, outputs)), outputs),
-    )
+    def build(outputs: list[Output]) -> pl.Expr:
+        return name_outputs(name, [scale(output) for output in outputs], outputs)
 
-
-def _checked_times(name: str, order_by: str | pl.Expr | Sequence[str | pl.Expr]) -> list[pl.Expr]:
-    times = [order_by] if isinstance(order_by, str | pl.Expr) else order_by
-    message = f"{name} cannot place a row whose order_by is null; drop or fill such rows"
-    return [guard(time, bad=time.is_null(), message=message) for time in map(as_expression, times)]
+    return pair_columns({"y_true": y_true}, Group(), build)
 
 
 def _lag(name: str, season: int | str | pl.Expr) -> int | pl.Expr:
@@ -159,4 +165,4 @@ def _lag(name: str, season: int | str | pl.Expr) -> int | pl.Expr:
         (lag < 1) | (lag != seasons.max()) | (lag % 1 != 0) | (lag.is_null() & (seasons.len() > 0))
     )
     message = f"{name} needs one season per series, a whole number of at least 1"
-    return guard(lag, bad=bad, message=message).cast(pl.Int64).fill_null(1)
+    return guard(lag, bad=bad, message=message).cast(pl.Int64)

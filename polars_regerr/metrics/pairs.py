@@ -45,6 +45,11 @@ class Pairs:
         self.reduce = reducer(self.true, weight)
 
     @property
+    def every_true(self) -> pl.Expr:
+        """y on left-out rows too. Models share it, but the nulls must come from elsewhere."""
+        return self._float(self._true)
+
+    @property
     def pred(self) -> pl.Expr:
         """The predictions."""
         return self.column(self._pred)

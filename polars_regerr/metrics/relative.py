@@ -48,8 +48,8 @@ def mape(
         if zeros == "skip":
             pairs = pairs.where(pairs.true != 0)
         # `when`, unlike `clip`, keeps the fast path of an eager group_by.
-        tiny = (pairs.true < epsilon) & (pairs.true > -epsilon)
-        divisor = pl.when(tiny).then(epsilon).otherwise(pairs.true)
+        true = pairs.every_true
+        divisor = pl.when((true < epsilon) & (true > -epsilon)).then(epsilon).otherwise(true)
         return pairs.reduce.mean((pairs.error / divisor).abs())
 
     return aggregate("mape", formula, y_true, y_pred, options)

@@ -152,11 +152,9 @@ def _row_share(share: Share) -> pl.Expr:
     value = pl.col(share.term.column)
     if share.power == 0:
         return value.cast(pl.Float64)
-    assert share.term.weight is not None
     deviation = value - pl.col(share.term.centre)
     spread = deviation if share.power == 1 else deviation.pow(2)
-    weight = share.term.weight
-    return spread * pl.col(weight.column) if weight.kind == "weight" else spread
+    return share.term.weighted(spread)
 
 
 def _recentred(share: Share) -> list[tuple[Share, pl.Expr | float]]:

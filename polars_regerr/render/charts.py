@@ -26,10 +26,18 @@ def by_segment(
         y=alt.Y(
             "segment:N",
             sort=None,
+            scale=alt.Scale(paddingInner=0, paddingOuter=0),
             title=None,
-            axis=alt.Axis(labelLimit=width // 2, ticks=False, domain=False, labelPadding=8),
+            axis=alt.Axis(
+                labelLimit=width // 2,
+                ticks=False,
+                domain=False,
+                labelPadding=8,
+                grid=True,
+                tickBand="extent",
+            ),
         ),
-        yOffset="model:N",
+        yOffset=alt.YOffset("model:N", scale=alt.Scale(paddingOuter=0.6)),
         color=_colour(models),
     )
     x = alt.X("value:Q", title=printable(metric), scale=alt.Scale(zero=False), axis=_numbers(data))
@@ -89,7 +97,7 @@ def residuals(binned: Binned, colour: str) -> str:
         .encode(
             x=alt.X("residual:Q", scale=scale, title="actual − predicted"),
             x2="residual_end:Q",
-            y=alt.Y("rows:Q", axis=alt.Axis(format="~s", tickMinStep=1)),
+            y=alt.Y("rows:Q", axis=alt.Axis(labelExpr="format(datum.value, '~s')", tickMinStep=1)),
             y2=alt.datum(0),
         )
     )

@@ -18,7 +18,7 @@ _MOST_SEGMENTS = 20
 _MOST_TIMES = 800
 _WORST_SEGMENTS = 10
 # Text in a scaled SVG gets too small on a phone, so each chart is drawn at both widths.
-_WIDTHS = {"wide": 800, "narrow": 230}
+_WIDTHS = {"wide": 850, "narrow": 230}
 
 
 def as_page(view: View, title: str) -> str:

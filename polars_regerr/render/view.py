@@ -10,6 +10,8 @@ import polars as pl
 
 from polars_regerr.metrics.catalogue import Traits
 
+OVERALL = "overall"
+
 # Control characters, and the marks that reorder the text around them.
 _UNPRINTABLE = r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]"
 
@@ -84,13 +86,12 @@ def as_table(frame: pl.DataFrame, keys: Sequence[str], columns: Sequence[str]) -
 
 def worst_table(view: View, k: int) -> Table:
     """The segments that cost most."""
-    keys = {",".join(keys): keys for keys in view.groupings}
+    keys = {grouping_name(keys): keys for keys in view.groupings}
     rows = [
         [
-            printable(row["grouping"]),
-            segment_label(row, keys[row["grouping"]]),
+            f"{printable(row['grouping'])}: {segment_label(row, keys[row['grouping']])}",
             printable(row["y_pred"]),
-            *(number(row[name]) for name in ("n", "loss", "excess")),
+            *(number(row[name]) for name in ("excess", "loss", "n")),
             *(
                 "–" if row[name] is None else f"{row[name]:.1%}"
                 for name in ("row_share", "error_share")
@@ -98,13 +99,18 @@ def worst_table(view: View, k: int) -> Table:
         ]
         for row in view.worst(k).filter(pl.col("excess") > 0).iter_rows(named=True)
     ]
-    header = ["grouping", "segment", "model", "n", "mean loss", "excess", "of rows", "of error"]
-    return Table(header, rows, 3)
+    header = ["segment", "model", "excess", "mean loss", "n", "of rows", "of error"]
+    return Table(header, rows, 2)
+
+
+def grouping_name(keys: Sequence[str]) -> str:
+    """What the `grouping` column holds for these keys."""
+    return ",".join(keys) or OVERALL
 
 
 def of_grouping(table: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
     """The rows of one grouping."""
-    return table.filter(pl.col("grouping") == (",".join(keys) or "overall"))
+    return table.filter(pl.col("grouping") == grouping_name(keys))
 
 
 def largest(rows: pl.DataFrame, keys: Sequence[str], most: int) -> tuple[pl.DataFrame, str | None]:

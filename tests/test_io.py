@@ -1,0 +1,216 @@
+"""Every source gives the same report, and writes are whole or not at all."""
+
+import http.server
+import threading
+
+import duckdb
+import polars as pl
+import pyarrow as pa
+import pyarrow.dataset
+import pyarrow.feather
+import pytest
+from polars.testing import assert_frame_equal
+from reference import close, random_rows
+
+import polars_regerr as rg
+
+ROWS = random_rows(0, 80)
+PLAIN = ROWS.to_arrow()
+
+
+class OneShot:
+    def __init__(self):
+        self.reader = PLAIN.to_reader(max_chunksize=7)
+
+    def __arrow_c_stream__(self, requested_schema=None):
+        return self.reader.__arrow_c_stream__(requested_schema)
+
+
+def written(name):
+    def write(folder):
+        rg.write(ROWS.lazy(), folder / name)
+        return folder / name
+
+    return write
+
+
+def split(folder):
+    for index, part in enumerate(ROWS.iter_slices(30)):
+        part.write_parquet(folder / f"{index}.parquet")
+    (folder / "_SUCCESS").touch()
+    return sorted(folder.glob("*.parquet"))
+
+
+def hive(folder):
+    ROWS.write_parquet(folder / "hive", partition_by="g")
+    return folder / "hive"
+
+
+def with_other_dtypes(folder):
+    ROWS[:40].cast({"g": pl.Int8}).write_parquet(folder / "a.parquet")
+    ROWS[40:].select(reversed(ROWS.columns)).write_parquet(folder / "b.parquet")
+    return folder
+
+
+def stream_named_arrow(folder):
+    ROWS.write_ipc_stream(folder / "rows.arrow")
+    return folder / "rows.arrow"
+
+
+def feather(folder):
+    pyarrow.feather.write_feather(PLAIN, folder / "rows.feather")
+    return folder / "rows.feather"
+
+
+NAMES = [
+    "a[1].parquet",
+    "a.arrow",
+    "a.arrows",
+    "a[1].csv",
+    "a.tsv",
+    "a.ndjson",
+    "a.json",
+    "A.PARQUET",
+]
+SOURCES = {name: written(name) for name in NAMES} | {
+    "list": split,
+    "glob": lambda folder: split(folder) and str(folder / "*.parquet"),
+    "folder": lambda folder: split(folder) and folder,
+    "hive": hive,
+    "other dtypes": with_other_dtypes,
+    "stream named .arrow": stream_named_arrow,
+    "feather": feather,
+    "DataFrame": lambda _: ROWS,
+    "LazyFrame": lambda _: ROWS.lazy(),
+    "Table": lambda _: PLAIN,
+    "RecordBatch": lambda _: PLAIN.combine_chunks().to_batches()[0],
+    "RecordBatchReader": lambda _: PLAIN.to_reader(max_chunksize=7),
+    "Dataset": lambda folder: pyarrow.dataset.dataset(split(folder)),
+    "C stream": lambda _: OneShot(),
+    "pandas": lambda _: ROWS.to_pandas(),
+    "DuckDB": lambda _: duckdb.from_arrow(PLAIN),
+}
+
+
+def report(source):
+    return rg.report(
+        source, "y", ["p", "q"], by=["g", "h"], metrics=["r2", "medae"]
+    ).table.to_dicts()
+
+
+@pytest.mark.parametrize("kind", SOURCES)
+def test_every_source_gives_the_same_report(kind, tmp_path):
+    assert report(SOURCES[kind](tmp_path)) == close(report(ROWS))
+
+
+@pytest.mark.parametrize("kind", SOURCES)
+def test_a_scan_can_be_collected_again(kind, tmp_path, engine):
+    frame = rg.scan(SOURCES[kind](tmp_path))
+    assert frame.head(3).collect(engine=engine).height == 3
+    for _ in range(2):
+        found = frame.select(ROWS.columns).sort("t").collect(engine=engine)
+        assert_frame_equal(found, ROWS, check_dtypes=False)
+
+
+def test_a_dict_of_arrays():
+    complete = ROWS.drop_nulls()
+    assert report({name: complete[name].to_numpy() for name in ROWS.columns}) == close(
+        report(complete)
+    )
+
+
+def test_a_stream_is_never_read_as_empty_or_in_part():
+    reader, wrapped = PLAIN.to_reader(), OneShot()
+    assert report(reader) == close(report(reader)) == report(wrapped)
+    with pytest.raises(ValueError, match="read before"):
+        rg.scan(wrapped)
+
+    def failing():
+        yield from PLAIN.to_batches(7)[:2]
+        raise OSError("connection lost")
+
+    broken = pa.RecordBatchReader.from_batches(PLAIN.schema, failing())
+    with pytest.raises(OSError, match="connection lost"):
+        rg.scan(broken)
+    with pytest.raises(ValueError, match="failed part-way"):
+        rg.scan(broken)
+
+
+@pytest.mark.parametrize("kind", ["glob", "hive", "a.arrow", "Dataset"])
+def test_projection_and_filters_reach_the_scan(kind, tmp_path):
+    plan = rg.scan(SOURCES[kind](tmp_path)).filter(pl.col("t") > 5).select("y").explain()
+    assert "PROJECT 2/7" in plan
+    assert "SELECTION" in plan
+
+
+class Ranges(http.server.BaseHTTPRequestHandler):
+    content = ROWS.write_csv(separator=";").encode()
+
+    def do_HEAD(self):
+        start, _, end = self.headers.get("Range", "bytes=0-")[6:].partition("-")
+        body = self.content[int(start) : int(end) + 1 if end else None]
+        self.send_response(206 if "Range" in self.headers else 200)
+        last = int(start) + len(body) - 1
+        self.send_header("Content-Range", f"bytes {start}-{last}/{len(self.content)}")
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        return body
+
+    def do_GET(self):
+        self.wfile.write(self.do_HEAD())
+
+
+def test_a_url_goes_to_polars_with_its_options():
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Ranges) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            url = f"http://127.0.0.1:{server.server_port}/rows.csv"
+            assert_frame_equal(rg.scan(url, separator=";").collect(), ROWS)
+        finally:
+            server.shutdown()
+
+
+@pytest.mark.parametrize("damage", ["truncated", "garbled"])
+def test_a_bad_file_is_named(damage, tmp_path):
+    bad = split(tmp_path)[1]
+    content = bad.read_bytes()
+    bad.write_bytes(
+        content[:-40] if damage == "truncated" else content[:4] + b"\xff" * 900 + content[904:]
+    )
+    with pytest.raises(ValueError, match=r"cannot read .*1\.parquet"):
+        report(tmp_path)
+
+
+def test_wrong_sources_name_their_cause(tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"absent\.parquet"):
+        rg.scan(tmp_path / "absent.parquet")
+    with pytest.raises(TypeError, match="cannot scan a int"):
+        rg.scan(3)
+    ROWS.drop("q").write_parquet(split(tmp_path)[1])
+    with pytest.raises(ValueError, match=r"1\.parquet and .* only one has \['q'\]"):
+        rg.scan(tmp_path)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_failed_write_leaves_the_old_file_whole(name, tmp_path):
+    path = written(name)(tmp_path)
+    before = path.read_bytes()
+    with pytest.raises(pl.exceptions.PolarsError):
+        rg.write(ROWS.lazy().select(pl.col("h").cast(pl.Int8)), path)
+    assert path.read_bytes() == before
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_writing_over_the_file_that_is_read(tmp_path):
+    path = written("a.parquet")(tmp_path)
+    rg.write(rg.scan(path).filter(g=1), path)
+    assert_frame_equal(pl.read_parquet(path), ROWS.filter(g=1))
+
+
+def test_labels_stay_text_in_csv(tmp_path):
+    labels = ["=1+1", "+A1", "-A1", "@SUM(A1)", "\t=1", "-5", "plain"]
+    rows = pl.DataFrame({"=key": pl.Series(labels, dtype=pl.Categorical), "y": 1, "p": 0})
+    rg.write(rg.report(rows, "y", "p", by="=key", metrics="bias"), tmp_path / "report.csv")
+    stored = pl.read_csv(tmp_path / "report.csv")[1:]
+    assert set(stored["'=key"]) == {"'" + label for label in labels[:5]} | {"-5", "plain"}
+    assert set(stored.select("grouping", "bias").rows()) == {("'=key", -1.0)}

@@ -1,0 +1,171 @@
+"""Reports equal the plain expressions, however the rows are batched."""
+
+import math
+from functools import partial
+
+import numpy as np
+import polars as pl
+import polars.selectors as cs
+import pyarrow as pa
+import pytest
+from reference import CALLS, close, random_rows, weighted_or_not
+
+import polars_regerr as rg
+
+
+def assert_equals_expressions(table, rows, groupings, metrics, weight=None, models="pq", rel=1e-9):
+    expected = []
+    for keys in [(), *groupings]:
+        parts = rows.sort(keys, nulls_last=True).partition_by(keys) if keys else [rows]
+        for part in parts:
+            present = part.filter(pl.col(weight).ne_missing(0)) if weight else part
+            for model in models:
+                n = present.drop_nulls(["y", model, weight or "y"]).height
+                values = part.select(
+                    **{
+                        name: call("y", model, sample_weight=weight)
+                        for name, call in metrics.items()
+                    }
+                )
+                expected.append(
+                    {"grouping": ",".join(keys) or "overall"}
+                    | {k: part[k][0] if k in keys else None for each in groupings for k in each}
+                    | {"y_pred": model, "n": n, "n_missing": present.height - n}
+                    | values.row(0, named=True)
+                )
+    assert table.columns == list(expected[0])
+    assert table.to_dicts() == close(expected, rel)
+
+
+@weighted_or_not
+def test_every_cell_of_every_metric(weight):
+    rows = random_rows(0, 90)
+    report = rg.report(
+        rows, "y", ["p", "q"], by=["g", ("g", "h")], metrics=CALLS, sample_weight=weight
+    )
+    assert_equals_expressions(report.table, rows, [("g",), ("g", "h")], CALLS, weight)
+
+
+@weighted_or_not
+def test_more_rows_than_a_batch_far_from_zero(weight):
+    rng = np.random.default_rng(1)
+    n = 2_100_000
+    y = 1e9 + rng.normal(size=n) + np.arange(n) / n
+    keys = {"a": np.arange(n) // 30, "b": rng.integers(0, 3, n), "c": rng.integers(0, 300_000, n)}
+    rows = pl.DataFrame({"y": y, "p": y + rng.normal(size=n), "w": rng.uniform(0, 2, n), **keys})
+    metrics = {"mae": rg.mae, "r2": rg.r2, "max_error": rg.max_error}
+    table = rg.report(rows, "y", "p", by=[*keys], metrics=metrics, sample_weight=weight).table
+    centred = rows.with_columns(pl.col("y", "p") - 1e9)
+    for key in keys:
+        values = {name: call("y", "p", sample_weight=weight) for name, call in metrics.items()}
+        expected = centred.group_by(key).agg(**values).sort(key).filter(pl.col("r2") > -10)
+        found = table.filter(grouping=key).join(expected, on=key, how="semi").sort(key)
+        np.testing.assert_allclose(
+            found.select(*metrics), expected.select(*metrics), rtol=1e-6, atol=1e-5
+        )
+
+
+@pytest.mark.parametrize("stored", [True, False])
+def test_models_that_start_to_miss_other_rows_late(stored):
+    rows = random_rows(9, 300_000, nulls=0)
+    rows[[200_001, 299_999], "q"] = None
+    source = rows if stored else rows.lazy().filter(pl.col("t") >= 0)
+    metrics = {"r2": rg.r2, "mape": rg.mape}
+    table = rg.report(source, "y", ["p", "q"], by="g", metrics=metrics, sample_weight="w").table
+    assert_equals_expressions(table, rows, [("g",)], metrics, "w")
+
+
+def test_default_metrics_and_key_dtypes():
+    rows = random_rows(2).cast({"g": pl.Int8, "h": pl.Categorical})
+    table = rg.report(rows, "y", cs.by_name("p", "q"), by=["g", "h", "g"]).table
+    metrics = {name: CALLS[name] for name in ("mae", "rmse", "bias", "mape", "wape", "r2")}
+    assert_equals_expressions(table, rows, [("g",), ("h",)], metrics)
+    assert table.select("g", "h").dtypes == [pl.Int8, pl.Categorical]
+
+
+def test_keys_and_inputs_may_be_expressions():
+    rows = random_rows(3)
+    naive, high = pl.col("y").shift().alias("naive"), pl.col("y") > pl.col("y").median()
+    metrics = {name: CALLS[name] for name in ("r2", "medae")}
+    table = rg.report(rows, "y", [naive], by=[high], metrics=metrics).table.rename({"y": "high"})
+    stored = rows.with_columns(naive, high=high)
+    expected = rg.report(stored, "y", "naive", by="high", metrics=metrics).table
+    assert table.drop("grouping").to_dicts() == close(expected.drop("grouping").to_dicts())
+
+
+def test_long_data_equals_wide():
+    rows = random_rows(4)
+    long = rows.unpivot(["p", "q"], index=["g", "y"], variable_name="model")
+    by_model = rg.report(long, "y", "value", by=[("g", "model")]).table.filter(grouping="g,model")
+    wide = rg.report(rows, "y", ["p", "q"], by="g").table.filter(grouping="g")
+    assert by_model.drop("grouping", "y_pred").rows() == close(wide.drop("grouping").rows())
+
+
+def test_callables_of_any_kind():
+    rows = random_rows(5, nulls=0)
+    metrics = {
+        "percent": lambda y, p, **options: rg.mape(y, p, **options) * 100,
+        "skipping": partial(rg.mape, zeros="skip"),
+        "own": lambda y, p: (y - p).abs().mean(),
+        "deaf": lambda y, p, **_: rg.mae(y, p),
+        "scaled": partial(rg.mase, scale=pl.col("y").mean()),
+    }
+    row = rg.report(rows, "y", "p", metrics=metrics).table.select(*metrics).row(0)
+    mae, mape = rows.select(rg.mae("y", "p"), rg.mape("y", "p")).row(0)
+    assert row == close((mape * 100, mape, mae, mae, mae / rows["y"].mean()))
+
+
+def test_no_rows_give_the_overall_row():
+    table = rg.report(
+        random_rows(6).clear(), "y", "p", by="g", metrics=["r2", "medae"], ci=0.9
+    ).table
+    assert table.rows() == [("overall", None, "p", 0, 0, *[None] * 6)]
+
+
+def test_worst_ranks_by_excess_and_not_by_the_metric():
+    rows = pl.DataFrame({"g": [*"aaaabbbbbc"], "y": 0, "p": [6, 6, 6, 6, 0, 0, 0, 0, 0, 9], "q": 1})
+    report = rg.report(rows, "y", ["p", "q"], by="g", metrics=["r2", "rmse", "mae"])
+    worst = report.worst(2).select("g", "y_pred", "loss", "excess", "row_share", "error_share")
+    assert worst.rows() == close(
+        [("a", "p", 6, 10.8, 0.4, 24 / 33), ("c", "p", 9, 5.7, 0.1, 9 / 33)]
+    )
+    assert report.worst(1, metric="rmse").select("g", "excess").row(0) == close(("c", 81 - 22.5))
+    assert report.worst(9, y_pred="q")["excess"].to_list() == [0, 0, 0]
+    assert rg.report(rows, "y", "p", by="g", metrics="r2").worst(1)["g"].item() == "a"
+    with pytest.raises(ValueError, match="'mae', 'rmse'"):
+        report.worst(metric="r2")
+
+
+def test_worst_puts_the_source_of_a_nan_first():
+    rows = pl.DataFrame({"g": [*"abc"], "y": 0, "p": [1, math.nan, 5]}, strict=False)
+    assert rg.report(rows, "y", "p", by="g").worst()["g"].to_list() == [*"bca"]
+
+
+def test_exports_to_arrow():
+    report = rg.report(random_rows(7), "y", "p", by="h")
+    assert pl.DataFrame(report.to_arrow()).equals(report.table)
+    assert pl.DataFrame(pa.table(report)).equals(report.table)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error", "message"),
+    [
+        ({"y_pred": "predicton"}, ValueError, "'predicton'; the nearest names are 'prediction'"),
+        ({"by": [pl.col("gg") + 1]}, ValueError, "'gg'; the nearest names are 'g'"),
+        ({"by": [pl.col("g").alias("n")]}, ValueError, "'n' clashes"),
+        ({"by": [pl.col("g").alias("mae")]}, ValueError, "'mae' clashes"),
+        ({"by": ["g", pl.col("g") + 1]}, ValueError, "two different keys are named 'g'"),
+        ({"metrics": ["mea"]}, ValueError, "unknown metric 'mea'; the metrics are .*mae"),
+        ({"metrics": {"n": "mae"}}, ValueError, "'n' clashes"),
+        ({"metrics": [partial(rg.mae, window=rg.Rolling(2))]}, ValueError, "its own window"),
+        ({"y_pred": "h"}, TypeError, "'h' has dtype String"),
+        ({"sample_weight": -pl.col("w")}, ValueError, "^sample_weight must not be negative$"),
+        ({"y_pred": -pl.col("q"), "metrics": "msle"}, ValueError, "^msle needs"),
+        ({"ci": 95}, ValueError, "between 0 and 1"),
+        ({"cluster": "g"}, ValueError, "pass ci"),
+    ],
+)
+def test_mistakes_name_their_cause(arguments, error, message):
+    rows = random_rows(8).rename({"p": "prediction"})
+    with pytest.raises(error, match=message):
+        rg.report(rows, **({"y_true": "y", "y_pred": "q"} | arguments))

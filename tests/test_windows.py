@@ -1,0 +1,197 @@
+"""Each window equals the plain metric on that window's rows."""
+
+import math
+from datetime import datetime, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+from reference import BEST_CONSTANT, CALLS, close, column, each_metric, random_rows, weighted_or_not
+
+import polars_regerr as rg
+
+N = 150
+
+
+def rough_rows():
+    """Bursts, gaps, perfect runs, a constant run, a level shift, NaN, inf and tied times."""
+    rng = np.random.default_rng(0)
+    rows = random_rows(0, N)
+    y, p = (rows[name].to_numpy().copy() for name in "yp")
+    p[[10, 11, 13, 70, 72]] = [1e12, 3.3e9, 7e5, 1e12 / 3, 1e3]
+    y[[12, 71]] = [1e12 / 7, 5e10]
+    p[20:35] = y[20:35]
+    y[40:52], p[46:52] = 5.1, 5.1
+    p[55:65] = math.nan
+    y[90:], p[90:] = y[90:] + 1e7, p[90:] + 1e7
+    rows = rows.with_columns(
+        y=pl.Series(y).fill_nan(None),
+        p=pl.Series(p).fill_nan(None),
+        t=np.cumsum(rng.choice([0, 1, 1, 2, 9], N, p=[0.2, 0.4, 0.2, 0.17, 0.03])),
+    )
+    rows[110, "p"], rows[130, "p"] = math.nan, math.inf
+    rows[[110, 130], "y"], rows[[110, 130], "w"] = 1e7, 1.0
+    return rows
+
+
+ROWS = rough_rows()
+
+
+def plain_per_window(rows, metric, in_window):
+    """The metric without a window, on the rows j that `in_window` puts with each row i."""
+    numbered = rows.with_columns(i=pl.int_range(pl.len()))
+    ends = numbered.select(end="i", end_t="t", end_g="g")
+    values = ends.join(numbered, how="cross").filter(in_window).group_by("end").agg(m=metric)
+    return ends.join(values, on="end", how="left", maintain_order="left")["m"].to_list()
+
+
+def last_rows(n):
+    return (pl.col("end") - pl.col("i")).is_between(0, n - 1)
+
+
+def last_times(size, closed="right"):
+    return pl.col("t").is_between(pl.col("end_t") - size, pl.col("end_t"), closed)
+
+
+def assert_same(found, expected, name):
+    assert found == close(expected, 1e-6)
+    if name in ("mae", "mse", "rmse", "mape", "smape", "max_error", "huber"):
+        assert [x == 0 for x in found] == [x == 0 for x in expected]
+
+
+@each_metric
+@weighted_or_not
+def test_row_windows(name, weight, engine):
+    metric = lambda **window: CALLS[name]("y", "p", sample_weight=weight, **window)  # noqa: E731
+    expected = [None] * 5 + plain_per_window(ROWS, metric(), last_rows(6))[5:]
+    assert_same(column(ROWS, metric(window=rg.Rolling(6)), engine), expected, name)
+
+
+@each_metric
+@weighted_or_not
+def test_time_windows_on_unsorted_rows_under_over(name, weight, engine):
+    rows = ROWS.sample(fraction=1, shuffle=True, seed=0).with_columns(pl.col("g") % 2)
+    in_window = last_times(9) & (pl.col("g") == pl.col("end_g"))
+    expected = plain_per_window(rows, CALLS[name]("y", "p", sample_weight=weight), in_window)
+    metric = CALLS[name]("y", "p", sample_weight=weight, window=rg.Rolling("9i", by="t"))
+    assert_same(column(rows, metric.over("g"), engine), expected, name)
+
+
+@each_metric
+@weighted_or_not
+def test_cumulative_windows(name, weight, engine):
+    metric = CALLS[name]("y", "p", sample_weight=weight, window=rg.Cumulative())
+    if name in BEST_CONSTANT or (name == "medae" and weight):
+        with pytest.raises(ValueError, match="quadratic"):
+            column(ROWS, metric, engine)
+        return
+    for rows in (ROWS, ROWS[20:], ROWS[40:], ROWS[55:], ROWS[90:], ROWS[112:]):
+        expected = plain_per_window(rows, CALLS[name]("y", "p", sample_weight=weight), last_rows(N))
+        assert_same(column(rows, metric, engine), expected, name)
+
+
+@pytest.mark.parametrize("closed", ["right", "left", "both", "none"])
+@pytest.mark.parametrize("name", ["mae", "r2", "max_error", "d2_absolute_error"])
+def test_closed(name, closed, engine):
+    expected = plain_per_window(ROWS, CALLS[name]("y", "p"), last_times(4, closed))
+    window = rg.Rolling("4i", by="t", closed=closed)
+    assert_same(column(ROWS, CALLS[name]("y", "p", window=window), engine), expected, name)
+
+    evenly = ROWS.with_columns(t=pl.int_range(N))
+    expected = plain_per_window(evenly, CALLS[name]("y", "p"), last_times(4, closed))
+    window = rg.Rolling(4, closed=closed, min_samples=1)
+    assert_same(column(ROWS, CALLS[name]("y", "p", window=window), engine), expected, name)
+
+
+@pytest.mark.parametrize(
+    ("window", "expected"),
+    [
+        (rg.Rolling(3), [None, None, 2, 4, 4, 7]),
+        (rg.Rolling(3, min_samples=2), [None, None, 2, 4, 4, 7]),
+        (rg.Rolling(3, min_samples=1), [1, 1, 2, 4, 4, 7]),
+        (rg.Rolling(3, min_samples=3), [None] * 6),
+        (rg.Rolling("2i", by="t", min_samples=2), [None, None, None, 4, None, None]),
+        (rg.Cumulative(min_samples=3), [None, None, None, 3, 3, 4.5]),
+        (rg.Cumulative(closed="left"), [None, 1, 1, 2, 3, 3]),
+    ],
+)
+def test_min_samples_counts_complete_rows(window, expected, engine):
+    rows = pl.DataFrame({"t": range(6), "y": [1, None, 3, 5, None, 9]})
+    assert column(rows, rg.mae("y", 0, window=window), engine) == close(expected)
+
+
+@pytest.mark.parametrize("window", [rg.Rolling(5), rg.Cumulative()])
+@pytest.mark.parametrize("multioutput", ["raw_values", "variance_weighted"])
+@weighted_or_not
+def test_over_with_order_by_and_several_models(window, multioutput, weight, engine):
+    rows = random_rows(1)
+    metric = rg.r2("y", ["p", "q"], window=window, sample_weight=weight, multioutput=multioutput)
+    expected = pl.concat(part.select("t", metric) for part in rows.partition_by("g")).sort("t")
+    found = rows.lazy().reverse().select("t", metric.over("g", order_by="t")).collect(engine=engine)
+    assert np.ravel(found.sort("t").rows()).tolist() == close(np.ravel(expected.rows()).tolist())
+
+
+@pytest.mark.parametrize("metric", [rg.r2, rg.d2_absolute_error])
+@pytest.mark.parametrize("size", ["1d", "1mo", timedelta(hours=30)])
+def test_calendar_windows_across_a_clock_change_with_null_times(metric, size, engine):
+    rows = random_rows(2, 200).with_columns(
+        t=(datetime(2024, 3, 1) + pl.duration(hours=pl.col("t") * 5))
+        .dt.replace_time_zone("UTC")
+        .dt.convert_time_zone("Europe/Berlin")
+    )
+    expected = rows.rolling("t", period=size).agg(m=metric("y", "p"))["m"].to_list()
+    untimed = rows.head(2).with_columns(pl.lit(None, rows["t"].dtype).alias("t"))
+    found = column(
+        pl.concat([untimed, rows]), metric("y", "p", window=rg.Rolling(size, by="t")), engine
+    )
+    assert found == close([None, None, *expected])
+
+
+@pytest.mark.parametrize("name", ["mae", "d2_absolute_error"])
+def test_inputs_are_evaluated_before_the_window(name):
+    rows, window = random_rows(3), rg.Rolling(4)
+    expected = column(
+        rows.with_columns(p=pl.col("y").shift()), CALLS[name]("y", "p", window=window)
+    )
+    assert column(rows, CALLS[name]("y", pl.col("y").shift(), window=window)) == close(expected)
+    assert column(rows.clear(), CALLS[name]("y", "p", window=window)) == []
+
+
+def test_bursts_of_any_size_leave_no_trace_in_a_long_column(engine):
+    rng = np.random.default_rng(4)
+    errors = rng.uniform(0.1, 1, 300_000)
+    errors[rng.integers(0, len(errors), 3000)] = 10 ** rng.uniform(-100, 100, 3000)
+    found = column(pl.DataFrame({"y": errors}), rg.mse("y", 0, window=rg.Rolling(20)), engine)
+    expected = np.lib.stride_tricks.sliding_window_view(errors**2, 20).mean(axis=1)
+    np.testing.assert_allclose(found[19:], expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["r2", "d2_tweedie", "d2_absolute_error"])
+@weighted_or_not
+def test_bursts_leave_no_trace_on_the_slow_path_without_nulls(name, weight, engine):
+    rows = ROWS.drop_nulls().filter(pl.col("w") > 0).head(50)
+    expected = plain_per_window(rows, CALLS[name]("y", "p", sample_weight=weight), last_rows(3))
+    metric = CALLS[name]("y", "p", sample_weight=weight, window=rg.Rolling(3, min_samples=1))
+    assert_same(column(rows, metric, engine), expected, name)
+
+
+def test_the_slow_path_refuses_work_that_would_not_fit_in_memory():
+    rows = pl.DataFrame({"y": np.arange(100_000.0)})
+    with pytest.raises(pl.exceptions.PolarsError, match="use a shorter window"):
+        rows.select(rg.r2("y", 0, sample_weight=1, window=rg.Rolling(50_000)))
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (lambda: rg.Rolling(0), "at least 1"),
+        (lambda: rg.Rolling("7d"), "pass by="),
+        (lambda: rg.Rolling(7, by="t"), "duration"),
+        (lambda: rg.Rolling("-7d", by="t"), "positive duration"),
+        (lambda: rg.Rolling(3, min_samples=4), "at most"),
+        (lambda: rg.Cumulative(closed="open"), "'right', 'left'"),
+    ],
+)
+def test_wrong_windows(build, message):
+    with pytest.raises(ValueError, match=message):
+        build()
