@@ -114,6 +114,7 @@ def test_keys_stay_as_typed(labels, expected, saved):
         (CLEAN + "9,1\n", "'9,1' has 2 cells where the header has 3"),
         (CLEAN + "9,1,5,2\n", "has 4 cells"),
         ("y,y,pred\n1,2,3\n", "2 columns named 'y'"),
+        (CLEAN + "Total,1232.75,6\n,,\n", "'Total', looks like a total"),
         ("", "empty"),
     ],
 )
@@ -169,3 +170,13 @@ def test_ndjson_as_programs_write_it(saved):
     assert rg.scan(path).collect().rows() == close([(1, 2), (math.nan, -math.inf)])
     with pytest.raises(ValueError, match=r"column 'p' .* holds 'high'"):
         rg.report(saved('{"y": 1, "p": 2}\n{"y": 1, "p": "high"}\n', "rows.jsonl"), "y", "p")
+
+
+def test_broken_json_is_quoted(saved):
+    with pytest.raises(ValueError, match=r"""'{"y": 2,}' is not valid JSON"""):
+        rg.scan(saved('{"y": 1}\n{"y": 2,}\n', "rows.jsonl"))
+
+
+def test_both_spellings_of_an_accent_are_one_label(saved):
+    path = saved("city,y\nK\u00f6ln,1\nKo\u0308ln,2\n")
+    assert rg.report(path, "y", "y", by="city").table["n"].to_list() == [2, 2]

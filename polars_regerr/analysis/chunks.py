@@ -29,7 +29,10 @@ def is_row_by_row(expression: pl.Expr, schema: pl.Schema) -> bool:
     is_separable = expression.meta.is_row_separable
     options = {"schema": schema} if "schema" in signature(is_separable).parameters else {}
     inputs = (is_row_by_row(each, schema) for each in expression.meta.pop())
-    return is_separable(**options) and all(inputs)
+    try:
+        return is_separable(**options) and all(inputs)
+    except pl.exceptions.PolarsError:
+        return False  # It cannot tell without the schema.
 
 
 def slices(frame: pl.LazyFrame) -> Iterator[tuple[pl.LazyFrame, int]]:

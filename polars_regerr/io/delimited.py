@@ -13,6 +13,7 @@ from polars_regerr.io.streams import spool
 
 _SEPARATORS = (",", ";", "\t", "|")
 _HEAD_LINES = 200
+_TOTAL = r"(?i)(grand )?(totals?|sum|summe|gesamt):?"
 
 
 class Header(NamedTuple):
@@ -67,6 +68,7 @@ def read_cells(file: str, *, separator: str | None, encoding: str) -> tuple[pl.L
         if "UTF8" in str(error):
             raise wrong_encoding(encoding) from None
         raise
+    _refuse_total_row(cells)
     return _tidy(cells, columns), header.separator
 
 
@@ -122,6 +124,17 @@ def _column_names(names: list[str]) -> list[str]:
         if count > 1:
             raise ValueError(f"its header has {count} columns named {name!r}")
     return columns
+
+
+def _refuse_total_row(cells: pl.LazyFrame) -> None:
+    """A spreadsheet's closing sums would count as one more prediction."""
+    rows = cells.tail(_HEAD_LINES).collect().rows()
+    labels = [label for row in rows if (label := next(filter(str.strip, row), "").strip())]
+    if labels and labels.count(labels[-1]) == 1 and re.fullmatch(_TOTAL, labels[-1]):
+        raise ValueError(
+            f"its last row, {labels[-1]!r}, looks like a total of the others; remove it, or "
+            "rename it if it is a prediction"
+        )
 
 
 def _tidy(cells: pl.LazyFrame, columns: list[str]) -> pl.LazyFrame:

@@ -1,6 +1,7 @@
 """Read CSV, NDJSON and JSON files into one typed LazyFrame."""
 
 import io
+import json
 import re
 from collections.abc import Collection, Sequence
 
@@ -96,7 +97,11 @@ def _read_json(file: str, format: Format, encoding: str) -> pl.LazyFrame:
 def _parse_json(text: str) -> pl.DataFrame:
     def parse(valid: str) -> pl.DataFrame:
         read = pl.read_json if valid[0] == "[" else pl.read_ndjson
-        return read(io.BytesIO(valid.encode()), infer_schema_length=None)
+        try:
+            return read(io.BytesIO(valid.encode()), infer_schema_length=None)
+        except pl.exceptions.PolarsError:
+            _blame_json([valid] if read is pl.read_json else valid.split("\n"))
+            raise
 
     if "NaN" not in text and "Infinity" not in text:
         return parse(text)
@@ -108,6 +113,16 @@ def _parse_json(text: str) -> pl.DataFrame:
         for name, dtype in nulled.schema.items()
         if quoted.schema[name] == pl.String and (dtype.is_numeric() or dtype == pl.Null)
     )
+
+
+def _blame_json(documents: list[str]) -> None:
+    """Raise for the first text that isn't JSON; Polars' message doesn't show it."""
+    for document in filter(str.strip, documents):
+        try:
+            json.loads(document)
+        except json.JSONDecodeError as error:
+            near = document[max(error.pos - 60, 0) : error.pos + 20]
+            raise ValueError(f"{near!r} is not valid JSON: {error.msg}") from None
 
 
 def _spelled_as(frame: pl.LazyFrame, names: Sequence[str]) -> pl.LazyFrame:

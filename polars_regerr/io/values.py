@@ -79,6 +79,7 @@ def typed(
         text = _column(name)
         try:
             if quoted and not dates[name] and name not in reading.numbers:
+                converted.append(_as_label(text))
                 continue
             value = _convert(name, facts[name], dates[name], reading, decimal, separator)
         except _Unclear as cause:
@@ -209,11 +210,11 @@ def _convert(
         for fact, dtype in (("not whole", pl.Int64), ("not plain", pl.Float64)):
             if facts["count"] and facts[fact] is None:
                 return text.cast(dtype)
-        return text
+        return _as_label(text)
     if name not in reading.numbers:
         mostly_words = facts["words"] * 2 > facts["count"]
         if facts["code"] or mostly_words:
-            return text
+            return _as_label(text)
         if facts["count"] == 0:
             return text if facts["any"] else text.cast(pl.Float64)
     if facts["word"] is not None:
@@ -222,6 +223,11 @@ def _convert(
             + ("" if name in reading.numbers else f", or pass labels=[{name!r}] to read it as text")
         )
     return _as_number(_present(text), facts, decimal, separator, given=reading.decimal is not None)
+
+
+def _as_label(text: pl.Expr) -> pl.Expr:
+    # An accent typed on a Mac and one typed on Windows look alike and must group alike.
+    return text.str.normalize("NFC")
 
 
 def _as_number(
