@@ -6,6 +6,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 print("| work | ours | the others' time, as a multiple of ours |\n|---|---|---|")
-for name in sys.argv[1:] or ["expressions", "windows", "forecasts", "reports"]:
+for name in sys.argv[1:] or ["expressions", "windows", "forecasts", "reports", "growth"]:
     with TemporaryDirectory() as folder:
         import_module(f"benchmarks.{name}").run(Path(folder))

@@ -31,16 +31,16 @@ def write_repeated(frame, times, path):
 def race(contenders, *, repeats=7, answer=None, rtol=1e-6):
     """Median seconds of each contender, run in turn so that noise hits all alike.
 
-    A first, untimed run warms caches and checks that each `answer` matches the first's.
+    Given `answer`, an untimed run first checks that all agree with the first contender.
     """
-    results = {name: run() for name, run in contenders.items()}
     if answer:
+        results = {name: run() for name, run in contenders.items()}
         first, *others = results
         for name in others:
             np.testing.assert_allclose(
                 answer(results[name]), answer(results[first]), rtol=rtol, err_msg=name
             )
-    del results
+        del results
     times = {name: [] for name in contenders}
     for _ in range(repeats):
         for name, run in contenders.items():

@@ -3,6 +3,7 @@
 import math
 from datetime import date
 
+import numpy as np
 import polars as pl
 import polars.selectors as cs
 import pytest
@@ -21,6 +22,11 @@ ROWS = pl.DataFrame({"y1": [1, 2, 6], "y2": [2.0, 4, 9], "p1": [1, 3, 4], "p2": 
         (rg.mae("^y.$", ["p2", "p1"]), {"p2_mae": 2, "p1_mae": 7 / 3}),
         (rg.mae(["y1", "y2"], "p1"), {"y1_p1_mae": 1, "y2_p1_mae": 7 / 3}),
         (rg.mae(["y1", "y1"], ["p1", pl.col("p2") * 2]), {"p1_mae": 1, "p2_mae": 7}),
+        (rg.mae("y1", 2 * pl.col("p1", "p2"), multioutput=[1, 1]), {"mae": (7 / 3 + 7) / 2}),
+        (rg.mae("y1", pl.col("p1", "p2").name.suffix(" x")), {"p1 x_mae": 1, "p2 x_mae": 2}),
+        (pl.col("y1").implode().list.agg(rg.mae(1, pl.element())), {"y1": 2}),
+        (rg.naive_mae("y1", order_by=pl.col("p2", "p1")), {"naive_mae": 3}),
+        (rg.adjusted_r2("y1", "p1", n_features=np.uint8(255)), {"p1_adjusted_r2": None}),
         (rg.mae("y1", 0), {"literal_mae": 3}),
         (rg.mae(2.0, "p1"), {"p1_mae": 4 / 3}),
         (rg.r2("y1", pl.col("y1").mean()), {"y1_r2": 0}),
@@ -166,3 +172,17 @@ def test_naive_scales_sort_each_series_and_take_its_season(engine):
             column(history, rg.naive_mae("y", order_by="t", season=season).over("series"), engine)
     with pytest.raises(pl.exceptions.PolarsError, match="order_by is null"):
         value(history, rg.naive_mae("y", order_by=pl.col("t").replace(3, None)), engine)
+
+
+@pytest.mark.parametrize("power", [1 - 1e-16, 1 + 2e-16, 2 - 2e-16, 2 + 1e-15, np.uint8(3)])
+@pytest.mark.parametrize("metric", [rg.tweedie_deviance, rg.d2_tweedie])
+def test_powers_from_a_grid(metric, power):
+    expected = value(ROWS, metric("y1", "p1", power=round(float(power))))
+    assert value(ROWS, metric("y1", "p1", power=power)) == close(expected)
+
+
+def test_d2_has_no_baseline_outside_the_domain():
+    rows = pl.DataFrame({"y": [-3, -2, 1], "p": 1})
+    with pytest.raises(pl.exceptions.PolarsError, match="a mean of y_true above 0"):
+        rows.select(rg.d2_tweedie("y", "p", power=-1))
+    assert math.isnan(value(rows, rg.d2_tweedie("y", "p", power=-1, strict=False)))

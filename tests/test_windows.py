@@ -184,6 +184,7 @@ def test_the_slow_path_refuses_work_that_would_not_fit_in_memory():
 @pytest.mark.parametrize(
     ("build", "message"),
     [
+        (lambda: rg.Rolling("2i", by=["t"]), "one time column"),
         (lambda: rg.Rolling(0), "at least 1"),
         (lambda: rg.Rolling("7d"), "pass by="),
         (lambda: rg.Rolling(7, by="t"), "duration"),
@@ -195,3 +196,9 @@ def test_the_slow_path_refuses_work_that_would_not_fit_in_memory():
 def test_wrong_windows(build, message):
     with pytest.raises(ValueError, match=message):
         build()
+
+
+@pytest.mark.parametrize("window", [rg.Rolling(2), rg.Rolling("2i", by="week"), rg.Cumulative()])
+def test_a_median_of_infinite_errors_by_a_small_integer(window, engine):
+    rows = pl.DataFrame({"week": pl.Series(range(4), dtype=pl.Int8), "y": [0.0, *[math.inf] * 3]})
+    assert column(rows, rg.medae("y", 0, window=window), engine)[1:] == [math.inf] * 3

@@ -1,6 +1,7 @@
 """Turn column arguments into named outputs of typed columns, at plan time."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import count
 from numbers import Integral, Real
 from typing import NamedTuple
 
@@ -9,9 +10,6 @@ import polars as pl
 from polars_regerr.reductions.base import Scope, TypedColumn, at_plan_time
 
 Columns = str | pl.Expr | float | Sequence[str | pl.Expr]
-
-# Lets a selector that matches nothing reach our own error; Polars refuses an empty struct.
-_FILLER = pl.lit(None).alias("\0")
 
 
 class Output(NamedTuple):
@@ -30,7 +28,6 @@ def pair_columns(
     one, labels the outputs.
     """
     items = [(role, item) for role, value in arguments.items() for item in _parse(role, value)]
-    # A struct carries a selector's columns into the callback together.
     packed = [item.meta.has_multiple_outputs() for _, item in items]
 
     def with_dtypes(resolved: list[TypedColumn]) -> pl.Expr:
@@ -39,10 +36,7 @@ def pair_columns(
             by_role[role] += _unpack(column) if is_packed else [column]
         return build(_outputs(by_role))
 
-    inputs = [
-        pl.struct(item, _FILLER) if pack else item
-        for (_, item), pack in zip(items, packed, strict=True)
-    ]
+    inputs = [_pack(item) if pack else item for (_, item), pack in zip(items, packed, strict=True)]
     return scope.resolve(inputs, with_dtypes)
 
 
@@ -76,11 +70,29 @@ def _parse(role: str, value: Columns) -> list[pl.Expr]:
     )
 
 
+def _pack(columns: pl.Expr) -> pl.Expr:
+    """A struct, which carries several columns into a plan-time callback together."""
+    # Its fields need distinct names, which those of `2 * pl.col("a", "b")` are not.
+    numbers = count()
+    numbered = at_plan_time(
+        [columns], lambda one: one[0][0].alias(f"{next(numbers)} {_name(one[0])}")
+    )
+    # Polars refuses an empty struct before we could say that a selector matched nothing.
+    return pl.struct(numbered, pl.lit(None).alias("filler"))
+
+
 def _unpack(column: TypedColumn) -> list[TypedColumn]:
     struct, dtype = column
     assert isinstance(dtype, pl.Struct)
-    expressions = reversed(struct.meta.pop())
-    return list(zip(expressions, dtype.to_schema().values(), strict=True))[:-1]  # type: ignore[return-value]
+    fields = list(zip(reversed(struct.meta.pop()), dtype.to_schema().items(), strict=True))[:-1]
+    return [(_named(each, name.partition(" ")[2]), kind) for each, (name, kind) in fields]  # type: ignore[misc]
+
+
+def _named(expression: pl.Expr, name: str) -> pl.Expr:
+    plain = expression.meta.undo_aliases()
+    return (
+        plain if plain.meta.output_name(raise_if_undetermined=False) == name else plain.alias(name)
+    )
 
 
 def _outputs(by_role: dict[str, list[TypedColumn]]) -> list[Output]:
@@ -89,16 +101,16 @@ def _outputs(by_role: dict[str, list[TypedColumn]]) -> list[Output]:
             raise ValueError(f"{role} matches no column")
         for column in columns:
             _check_dtype(role, column)
-    count = max(map(len, by_role.values()))
-    if any(len(columns) not in (1, count) for columns in by_role.values()):
+    size = max(map(len, by_role.values()))
+    if any(len(columns) not in (1, size) for columns in by_role.values()):
         counts = ", ".join(f"{role} has {len(columns)}" for role, columns in by_role.items())
         raise ValueError(f"column counts must be equal, or 1; {counts}")
     paired = [
-        {role: columns[i % len(columns)] for role, columns in by_role.items()} for i in range(count)
+        {role: columns[i % len(columns)] for role, columns in by_role.items()} for i in range(size)
     ]
     main = list(by_role)[:2][-1]
     labels = [_name(columns[main]) for columns in paired]
-    if len(set(labels)) < count:
+    if len(set(labels)) < size:
         roles = [role for role, columns in by_role.items() if role == main or len(columns) > 1]
         labels = ["_".join(_name(columns[role]) for role in roles) for columns in paired]
     return [Output(*output) for output in zip(labels, paired, strict=True)]
@@ -118,4 +130,4 @@ def _check_dtype(role: str, column: TypedColumn) -> None:
 
 
 def _name(column: TypedColumn) -> str:
-    return column[0].meta.output_name()
+    return column[0].meta.output_name(raise_if_undetermined=False) or "value"

@@ -126,11 +126,13 @@ def d2_tweedie(
     >>> df.select(pl.col("y").regerr.d2_tweedie("p", power=1)).item()
     0.6935
     """
-    loss = _mean_deviance("d2_tweedie", power, strict)
+    loss, power = _mean_deviance("d2_tweedie", power, strict), _read_power(power)
+    domain = Domain("d2_tweedie", "a mean of y_true above 0 for a negative power", strict=strict)
 
     def baseline(pairs: Pairs) -> pl.Expr:
         mean = pairs.reduce.best_constant(pairs.true)
-        return _unit_deviance(pairs.true, mean, pairs.true - mean, power)
+        deviance = _unit_deviance(pairs.true, mean, pairs.true - mean, power)
+        return domain.apply(deviance, outside=mean <= 0) if power < 0 else deviance
 
     if power == 0:
         formula = variance_score(loss, force_finite)
@@ -139,8 +141,14 @@ def d2_tweedie(
     return aggregate("d2_tweedie", formula, y_true, y_pred, options)
 
 
+def _read_power(power: float) -> float:
+    check_number("power", power, "at most 0 or at least 1", lambda k: not 0 < round(k, 9) < 1)
+    # A grid of powers misses 1 and 2 by rounding, and the general formula is 0/0 there.
+    return round(float(power), 9)
+
+
 def _mean_deviance(name: str, power: float, strict: bool) -> Formula:
-    check_number("power", power, "at most 0 or at least 1", lambda k: k <= 0 or k >= 1)
+    power = _read_power(power)
     needs = "y_true > 0 and " if power >= 2 else "y_true >= 0 and " if power >= 1 else ""
     domain = Domain(name, f"{needs}y_pred > 0", strict=strict)
     if power == 0:

@@ -116,7 +116,7 @@ def huber(
 
     def loss(pairs: Pairs) -> pl.Expr:
         size = absolute(pairs)
-        inner = size.clip(upper_bound=delta)
+        inner = size.clip(upper_bound=float(delta))
         return inner * (size - inner * 0.5)
 
     return aggregate("huber", mean_of(loss), y_true, y_pred, options)

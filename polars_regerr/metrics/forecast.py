@@ -146,7 +146,7 @@ def _naive(
         value = in_order.implode().list.eval(losses).list.mean()
         for time in times:
             message = f"{name} cannot place a row whose order_by is null; drop or fill such rows"
-            value = guard(value, bad=time.null_count() > 0, message=message)
+            value = guard(value, bad=pl.any_horizontal(time.null_count() > 0), message=message)
         return value
 
     def build(outputs: list[Output]) -> pl.Expr:

@@ -139,6 +139,7 @@ def interval_score(
     8.0
     """
     check_share("alpha", alpha)
+    alpha = float(alpha)
 
     def loss(pairs: Pairs) -> pl.Expr:
         # The same sum, as the two ends' pinball losses: never negative, even if they cross.
@@ -155,7 +156,7 @@ def _check_quantile(alpha: float) -> None:
 
 
 def _pinball(error: pl.Expr, alpha: float) -> pl.Expr:
-    return (error * pl.when(error < 0).then(alpha - 1.0).otherwise(float(alpha))).abs()
+    return (error * pl.when(error < 0).then(float(alpha) - 1.0).otherwise(float(alpha))).abs()
 
 
 def _d2(alpha: float, force_finite: bool) -> Formula:

@@ -96,7 +96,7 @@ def adjusted_r2(
 
     def formula(pairs: Pairs) -> pl.Expr:
         n = pairs.reduce.count().cast(pl.Float64)
-        spare = n - (n_features + 1)
+        spare = n - (int(n_features) + 1)
         return pl.when(spare > 0).then(1.0 - (1.0 - plain(pairs)) * (n - 1) / spare)
 
     return aggregate("adjusted_r2", formula, y_true, y_pred, options)

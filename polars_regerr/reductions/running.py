@@ -1,6 +1,7 @@
 """Reductions that give each row the value of a window ending there, in linear time."""
 
 from collections.abc import Callable
+from math import inf, nan
 from typing import Any
 
 import polars as pl
@@ -37,7 +38,7 @@ class Sliding(Reducer):
         return self._roll("max", value, 1)
 
     def _median(self, value: pl.Expr) -> pl.Expr:
-        return self._unweighted("median", value)
+        return _between_infinities(self._unweighted("median", value))
 
     def _unweighted(self, kernel: str, value: pl.Expr, **options: Any) -> pl.Expr:
         if self.weight is not None:
@@ -82,10 +83,17 @@ class Growing(Reducer):
     def _median(self, value: pl.Expr) -> pl.Expr:
         if self.weight is not None:
             raise NeedsRows("it takes a weighted median")
-        return value.rolling_median_by(pl.int_range(value.len()), _ALL_EARLIER_ROWS)
+        return _between_infinities(
+            value.rolling_median_by(pl.int_range(value.len()), _ALL_EARLIER_ROWS)
+        )
 
     def _total_weight(self) -> pl.Expr:
         return self.rows.cum_count() if self.weight is None else _running_sum(self.weight)
+
+
+def _between_infinities(median: pl.Expr) -> pl.Expr:
+    # Polars interpolates two infinite errors to NaN; real NaNs are put back afterwards.
+    return median.replace(nan, inf)
 
 
 def _running_sum(value: pl.Expr) -> pl.Expr:

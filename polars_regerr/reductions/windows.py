@@ -10,7 +10,7 @@ from typing import Any, Literal
 import polars as pl
 
 from polars_regerr.options import as_expression, check_choice, check_whole_number
-from polars_regerr.reductions.base import Computation, NeedsRows, Scope
+from polars_regerr.reductions.base import Computation, NeedsRows, Scope, TypedColumn, at_plan_time
 from polars_regerr.reductions.guard import guard
 from polars_regerr.reductions.running import Growing, Sliding, interleave
 from polars_regerr.reductions.whole import Overlapping
@@ -87,9 +87,11 @@ class Rolling(Scope):
     @property
     def _time(self) -> pl.Expr:
         assert self.by is not None
-        return as_expression(self.by)
+        return at_plan_time([as_expression(self.by)], _widened)
 
     def _check_duration(self) -> None:
+        if not isinstance(self.by, str | pl.Expr):
+            raise ValueError(f"by must be one time column, got {self.by!r}; for keys use .over()")
         if isinstance(self.size, timedelta):
             positive = self.size > timedelta(0)
         elif isinstance(self.size, str):
@@ -187,6 +189,16 @@ def _check_common(min_samples: int | None, closed: Closed) -> None:
     check_choice("closed", closed, ("right", "left", "both", "none"))
     if min_samples is not None:
         check_whole_number("min_samples", min_samples, least=1)
+
+
+def _widened(columns: list[TypedColumn]) -> pl.Expr:
+    """Polars' time windows take no small integers, such as those of `dt.week()`."""
+    ((time, dtype),) = columns
+    if not (dtype.is_integer() or dtype in (pl.Date, pl.Datetime)):
+        raise TypeError(
+            f"by={time} has dtype {dtype}; a time window needs dates, datetimes or integers"
+        )
+    return time.cast(pl.Int64) if dtype.is_integer() and dtype != pl.Int64 else time
 
 
 def _end_at(value: pl.Expr, closed: Closed) -> pl.Expr:
