@@ -176,6 +176,11 @@ def cells(size, pattern, path):
             ratios = {
                 name: times["ours"] / times[name] for name in ("bare", "peer") if name in times
             }
+            print(
+                f"{cell}: {times['ours'] * 1000:.1f} ms",
+                *(f"{k} {v:.2f}" for k, v in ratios.items()),
+                file=sys.stderr,
+            )
             yield {"cell": cell, "ms": times["ours"] * 1000} | ratios
 
 

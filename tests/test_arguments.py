@@ -25,7 +25,7 @@ ROWS = pl.DataFrame({"y1": [1, 2, 6], "y2": [2.0, 4, 9], "p1": [1, 3, 4], "p2": 
         (rg.mae("y1", 2 * pl.col("p1", "p2"), multioutput=[1, 1]), {"mae": (7 / 3 + 7) / 2}),
         (rg.mae("y1", pl.col("p1", "p2").name.suffix(" x")), {"p1 x_mae": 1, "p2 x_mae": 2}),
         (pl.col("y1").implode().list.agg(rg.mae(1, pl.element())), {"y1": 2}),
-        (rg.naive_mae("y1", order_by=pl.col("p2", "p1")), {"naive_mae": 3}),
+        (rg.naive_mae("y1", order_by=["p2", "p1"]), {"naive_mae": 3}),
         (rg.adjusted_r2("y1", "p1", n_features=np.uint8(255)), {"p1_adjusted_r2": None}),
         (rg.mae("y1", 0), {"literal_mae": 3}),
         (rg.mae(2.0, "p1"), {"p1_mae": 4 / 3}),

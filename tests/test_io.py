@@ -214,3 +214,28 @@ def test_labels_stay_text_in_csv(tmp_path):
     stored = pl.read_csv(tmp_path / "report.csv")[1:]
     assert set(stored["'=key"]) == {"'" + label for label in labels[:5]} | {"-5", "plain"}
     assert set(stored.select("grouping", "bias").rows()) == {("'=key", -1.0)}
+
+
+@pytest.mark.parametrize("above", ["plain", "p=3"])
+@pytest.mark.parametrize("suffix", ["parquet", "arrow", "csv"])
+def test_hive_keys_stay_as_typed_and_start_at_the_named_folder(above, suffix, tmp_path):
+    root = tmp_path / above / "rows"
+    for store, day in (("007", 1), ("7", 2), ("a%2Fb", "__HIVE_DEFAULT_PARTITION__")):
+        (folder := root / f"store={store}" / f"day={day}").mkdir(parents=True)
+        rg.write({"p": [0.5]}, folder / f"part.{suffix}")
+    for source in (root, f"{root}/**/*.{suffix}"):
+        assert rg.scan(source).collect().rows() == [
+            (0.5, "007", 1),
+            (0.5, "7", 2),
+            (0.5, "a/b", None),
+        ]
+
+
+def test_no_file_is_counted_twice_or_skipped_in_silence(tmp_path):
+    first = split(tmp_path)[0]
+    with pytest.raises(ValueError, match="named twice"):
+        rg.scan([tmp_path, first])
+    first.rename(tmp_path / "000001_0")
+    with pytest.raises(ValueError, match=r"format of .*000001_0"):
+        rg.scan(tmp_path)
+    assert rg.scan(tmp_path, format="parquet").collect().height == ROWS.height

@@ -138,7 +138,8 @@ def test_worst_ranks_by_excess_and_not_by_the_metric():
 
 def test_worst_puts_the_source_of_a_nan_first():
     rows = pl.DataFrame({"g": [*"abc"], "y": 0, "p": [1, math.nan, 5]}, strict=False)
-    assert rg.report(rows, "y", "p", by="g").worst()["g"].to_list() == [*"bca"]
+    worst = rg.report(rows, "y", "p", by="g").worst()
+    assert worst.select("g", "excess").rows() == close([("b", math.nan), ("c", 2), ("a", -2)])
 
 
 def test_exports_to_arrow():
@@ -161,6 +162,8 @@ def test_exports_to_arrow():
         ({"y_pred": "h"}, TypeError, "'h' has dtype String"),
         ({"sample_weight": -pl.col("w")}, ValueError, "^sample_weight must not be negative$"),
         ({"y_pred": -pl.col("q"), "metrics": "msle"}, ValueError, "^msle needs"),
+        ({"by": iter(["g"])}, TypeError, "as a list"),
+        ({"metrics": {"own": lambda y, p: y.max()}, "sample_weight": "w"}, TypeError, "must take"),
         ({"ci": 95}, ValueError, "between 0 and 1"),
         ({"cluster": "g"}, ValueError, "pass ci"),
     ],

@@ -99,7 +99,9 @@ def test_unlike_summaries_are_refused(changed, setting):
 def test_keys_of_another_kind_are_refused():
     rows = random_rows(4)
     with pytest.raises(ValueError, match="key 'g' has the dtypes"):
-        rg.merge([summarize(rows), summarize(rows.cast({"g": pl.String}))])
+        rg.merge([summarize(rows), summarize(rows.cast({"g": pl.Date}))])
+    labels = rg.merge([summarize(rows), summarize(rows.cast({"g": pl.String}))]).table["g"]
+    assert set(labels) == {"0", "1", "2"}
 
 
 @pytest.mark.parametrize("name", sorted(UNMERGEABLE))

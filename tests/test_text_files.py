@@ -41,6 +41,7 @@ def saved(tmp_path):
         CLEAN.rstrip(),
         "Forecasts, week 3\n\n" + CLEAN,
         "Forecasts,,\n,,\n" + CLEAN,
+        "Model,gbm,\n" + CLEAN,
         "Forecasts, week 3, by store\n" + SEMICOLONS,
         CLEAN.replace("\n", "\n\n,,\n  \n"),
         CLEAN.replace(",", ", "),
@@ -115,6 +116,9 @@ def test_keys_stay_as_typed(labels, expected, saved):
         (CLEAN + "9,1,5,2\n", "has 4 cells"),
         ("y,y,pred\n1,2,3\n", "2 columns named 'y'"),
         (CLEAN + "Total,1232.75,6\n,,\n", "'Total', looks like a total"),
+        (CLEAN + "Total,1232.75,6\nSource: x,,\n", "'Total', looks like a total"),
+        ('y,pred,store\n1,2,"big\n3,4,a\n', "quote before 'big' is not closed"),
+        ("y,pred\n1.5,2.5,\n3.5,4.5,\n", "has 3 cells"),
         ("", "empty"),
     ],
 )
@@ -180,3 +184,32 @@ def test_broken_json_is_quoted(saved):
 def test_both_spellings_of_an_accent_are_one_label(saved):
     path = saved("city,y\nK\u00f6ln,1\nKo\u0308ln,2\n")
     assert rg.report(path, "y", "y", by="city").table["n"].to_list() == [2, 2]
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("y, kg;p, kg\n1,5;2,5\n", {"y, kg": [1.5], "p, kg": [2.5]}),
+        (",,y\na,b,1\n", {"column_1": ["a"], "column_2": ["b"], "y": [1]}),
+        ("y,0.1,0.9\n1,0,2\n", {"y": [1], "0.1": [0], "0.9": [2]}),
+        ('y, g\n1, "a, b"\n3, c\n', {"y": [1, 3], "g": ["a, b", "c"]}),
+        ('y,g\n1,"two\nlines, here"\n', {"y": [1], "g": ["two\nlines, here"]}),
+        (f"id\n{10**22}\n", {"id": [str(10**22)]}),
+    ],
+)
+def test_unusual_layouts(content, expected, saved):
+    assert rg.scan(saved(content)).collect().to_dict(as_series=False) == expected
+
+
+def test_a_data_row_never_becomes_the_header(saved):
+    with pytest.raises(ValueError, match="3 cells"):
+        rg.scan(saved("y,p\n1.5,2.5,\n3.5,4.5,\n"))
+    with pytest.raises(ValueError, match="pass separator="):
+        rg.scan(saved("y\n1,5\n2,5\n"))
+    assert rg.report(saved("Sales, week 3\ny,p\n1,2\n"), "y", "p").table["mae"].item() == 1
+
+
+def test_files_of_different_dialects_are_not_mixed(saved):
+    files = [saved("y,p\n1.125,2.250\n", "a.csv"), saved("y;p\n1,5;2,5\n", "b.csv")]
+    with pytest.raises(ValueError, match="differ in their separator"):
+        rg.scan(files)

@@ -76,11 +76,6 @@ def compare(
     chosen = read_metrics({"difference": metric})
     models = as_list(y_pred)
     names = [as_expression(m).meta.output_name(raise_if_undetermined=False) for m in models]
-    # A selector may or may not match the baseline, so it is taken out of each.
-    models = [
-        m - pl.selectors.by_name(baseline) if isinstance(m, pl.selectors.Selector) else m
-        for m in models
-    ]
     if baseline not in names:
         models.append(baseline)
     keys = key_columns(by) + as_list(cluster)

@@ -1,6 +1,6 @@
 """Read the arguments that `report`, `summarize` and `compare` share."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -49,7 +49,13 @@ def as_list(value: Any) -> list[Any]:
     """None, one item or several, as a list."""
     if value is None:
         return []
-    return [value] if isinstance(value, str | pl.Expr) or callable(value) else list(value)
+    if isinstance(value, str | pl.Expr) or callable(value):
+        return [value]
+    if isinstance(value, Iterator):
+        raise TypeError(
+            "pass columns, keys and metrics as a list; an iterator can be read only once"
+        )
+    return list(value)
 
 
 def read_metrics(metrics: Metrics) -> dict[str, Metric]:
@@ -89,14 +95,14 @@ def open_inputs(
     computed = []
 
     def columns_of(role: str, columns: Iterable[Column]) -> dict[str, pl.Expr]:
-        found = {}
+        found: dict[str, pl.Expr] = {}
         for column in columns:
             expression = as_expression(column)
             suffix = "" if expression.meta.is_column_selection() else f" ({role})"
             if suffix:
                 computed.append(expression.name.suffix(suffix))
             for name in expand(column, opened.frame):
-                if name in found:
+                if name in found and (suffix or not found[name].meta.eq(pl.col(name))):
                     raise ValueError(f"{role} holds {name!r} twice; give each its own .alias()")
                 found[name] = pl.col(name + suffix)
         if not found or (role != "y_pred" and len(found) > 1):
@@ -153,6 +159,8 @@ def expand(column: Column, frame: pl.LazyFrame) -> list[str]:
     """The names that a column argument gives."""
     if not isinstance(column, str | pl.Expr):
         raise TypeError(f"a column must be a name or an expression; got {type(column).__name__}")
+    if isinstance(column, str) and column in ("", "*"):
+        raise ValueError(f"{column!r} cannot name a column here; rename the column")
     expression, schema = as_expression(column), frame.collect_schema()
     require_columns(expression.meta.root_names(), schema)
     if expression.meta.is_column():
@@ -161,7 +169,10 @@ def expand(column: Column, frame: pl.LazyFrame) -> list[str]:
 
 
 def _names(columns: Iterable[Column]) -> list[str]:
-    return [column for column in columns if isinstance(column, str)]
+    plain = (
+        c for c in columns if isinstance(c, str) or (isinstance(c, pl.Expr) and c.meta.is_column())
+    )
+    return [c if isinstance(c, str) else c.meta.output_name() for c in plain]
 
 
 def _callable_name(metric: Metric) -> str:

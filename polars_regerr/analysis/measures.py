@@ -24,6 +24,9 @@ def bind(metric: Metric, true: pl.Expr, pred: pl.Expr, weight: pl.Expr | None) -
     parameters = inspect.signature(metric).parameters
     takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
 
+    if weight is not None and not (takes_any or "sample_weight" in parameters):
+        raise TypeError(f"in a weighted report, the metric {metric!r} must take sample_weight=")
+
     def measure(scope: Scope | None) -> pl.Expr:
         options: dict[str, Any] = {} if weight is None else {"sample_weight": weight}
         if scope is not None:

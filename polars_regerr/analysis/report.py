@@ -121,9 +121,7 @@ class Report:
         table = table.filter(pl.col("grouping") != OVERALL, pl.col("n") > 0)
         if y_pred is not None:
             table = table.filter(pl.col("y_pred") == y_pred)
-        # A NaN spoils the overall mean and so every excess; its own segments come first.
-        order = [pl.col("loss").is_nan(), pl.col("excess").fill_nan(None), pl.col("loss")]
-        return table.sort(order, descending=True, nulls_last=True, maintain_order=True).head(k)
+        return table.sort("excess", descending=True, nulls_last=True, maintain_order=True).head(k)
 
     @cached_property
     def notes(self) -> list[str]:
@@ -217,11 +215,18 @@ class Report:
         ((term, weight),) = self._segments.statistics[model, loss_name].averages
         loss, total = pl.col(term.result), pl.col(term.column)
         n = pl.lit(self._segments.values[model, "n"])
+        size = pl.col(weight.column)
+
+        def of_model(column: pl.Expr) -> pl.Expr:
+            # One NaN spoils the overall row; then the grouping's other segments stand in.
+            rest = column.filter(loss.is_finite()).sum().over("grouping")
+            return pl.when(loss.first().is_finite()).then(column.first()).otherwise(rest)
+
         costs = self._segments.state.select(
             loss=loss,
-            excess=(loss - loss.first()) * pl.col(weight.column),
+            excess=(loss - of_model(total) / of_model(size)) * size,
             row_share=n / n.first(),
-            error_share=pl.when(total.first() != 0).then(total / total.first()),
+            error_share=pl.when(of_model(total) != 0).then(total / of_model(total)),
         )
         return costs.to_dict()
 

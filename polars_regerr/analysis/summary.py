@@ -252,7 +252,9 @@ def _with_common_key_types(tables: list[pl.DataFrame], keys: Iterable[str]) -> l
         dtypes = {table.schema[key] for table in tables if table[key].count()} or {
             tables[0].schema[key]
         }
-        if len(dtypes) > 1 and all(d in (pl.String, pl.Categorical, pl.Enum) for d in dtypes):
+        # One day's CSV may hold only labels that look like numbers, the next day's others.
+        words = {d for d in dtypes if d in (pl.String, pl.Categorical, pl.Enum)}
+        if len(dtypes) > 1 and words and all(d.is_integer() for d in dtypes - words):
             dtypes = {pl.String()}
         if len(dtypes) == 1:
             tables = [table.cast({key: next(iter(dtypes))}) for table in tables]

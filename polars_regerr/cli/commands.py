@@ -18,8 +18,8 @@ from polars_regerr.cli.parser import GATE_FAILED
 from polars_regerr.cli.progress import progress_bar
 from polars_regerr.cli.specs import Key, parse_gate, parse_key, parse_metrics
 from polars_regerr.io.errors import reading
-from polars_regerr.io.files import list_files
 from polars_regerr.io.formats import SUFFIXES, format_of, suffix_of
+from polars_regerr.io.paths import list_files
 from polars_regerr.io.scan import open_source
 from polars_regerr.io.write import without_formulas, write
 from polars_regerr.options import as_expression, needs_extra
@@ -33,7 +33,7 @@ _COMPARED = ("n", "difference", "low", "high", "p_value", "p_adjusted")
 def run(flags: Namespace) -> int:
     """Carry out a subcommand and return the exit status."""
     gates = [parse_gate(text) for text in flags.fail_if]
-    files = [file for path in flags.files if "://" not in path for file in list_files(path)]
+    files = list(list_files([path for path in flags.files if "://" not in path]))
     _check_out(flags, files)
     with progress_bar() as on_progress:
         if _are_summaries(files):
@@ -59,7 +59,7 @@ def _check_out(flags: Namespace, files: list[str]) -> None:
         return
     if os.path.exists(flags.out) and any(os.path.samefile(flags.out, file) for file in files):
         raise ValueError(f"--out {flags.out} would overwrite an input file")
-    if flags.command == "report" and suffix_of(flags.out) in _PAGES:
+    if flags.command == "report" and flags.out.lower().endswith(_PAGES):
         import polars_regerr.render.page  # noqa: F401
     elif flags.command == "summarize" and SUFFIXES.get(suffix_of(flags.out)) != "parquet":
         raise ValueError(
@@ -178,7 +178,7 @@ def _executor(address: str | None) -> Iterator[Any]:
 def _save(result: Report | Summary | pl.DataFrame, path: str) -> None:
     if isinstance(result, Summary):
         result.write(path)
-    elif isinstance(result, Report) and suffix_of(path) in _PAGES:
+    elif isinstance(result, Report) and path.lower().endswith(_PAGES):
         result.write_html(path)
     else:
         write(result, path)

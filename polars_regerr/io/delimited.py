@@ -1,75 +1,45 @@
-"""Find the table in a CSV file as people save it, and read its cells as text."""
+"""Read the cells of a CSV file as text, and refuse rows that are not part of its table."""
 
 import csv
 import io
 import re
-from collections import Counter
+import tempfile
+from collections.abc import Collection
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
+from polars_regerr.io.header import Header, find_header
 from polars_regerr.io.streams import spool
 
-_SEPARATORS = (",", ";", "\t", "|")
 _HEAD_LINES = 200
+_FOOTER_LINES = 4
 _TOTAL = r"(?i)(grand )?(totals?|sum|summe|gesamt):?"
 
 
-class Header(NamedTuple):
-    """Where a table starts and how it is delimited."""
-
-    separator: str
-    names: list[str]
-    lines: int
-    """The number of lines up to and including the header."""
+class _SpaceBeforeQuote(Exception):
+    """pyarrow takes the quotes of ``1, "a, b"`` for text, and so splits the cell."""
 
 
-def read_cells(file: str, *, separator: str | None, encoding: str) -> tuple[pl.LazyFrame, str]:
+def read_cells(
+    file: str, *, separator: str | None, encoding: str, wanted: Collection[str]
+) -> tuple[pl.LazyFrame, str]:
     """The table as String columns, null where a cell is empty, and its separator."""
-    import pyarrow as pa
-    import pyarrow.csv
-
     with open_text(file, encoding) as text:
-        header = _find_header(list(islice(text, _HEAD_LINES)), separator)
-    columns = _column_names(header.names)
-    ragged: list[Any] = []
-
-    def on_ragged_row(row: Any) -> str:
-        if not row.text.strip(f" \t\x1a{header.separator}"):
-            return "skip"
-        ragged.append(row)
-        return "error"
-
-    # pyarrow rather than Polars, which fills a row that is too short with nulls.
+        header = find_header(list(islice(text, _HEAD_LINES)), separator, wanted)
     try:
-        reader = pyarrow.csv.open_csv(
-            file,
-            read_options=pyarrow.csv.ReadOptions(
-                column_names=columns, skip_rows=header.lines, encoding=encoding, block_size=1 << 22
-            ),
-            parse_options=pyarrow.csv.ParseOptions(
-                delimiter=header.separator,
-                newlines_in_values=True,
-                invalid_row_handler=on_ragged_row,
-            ),
-            convert_options=pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(columns, pa.string())
-            ),
-        )
-        cells = spool(reader.schema, reader)
-    except pa.ArrowInvalid as error:
-        if ragged:
-            row = ragged[0]
-            raise ValueError(
-                f"the row {row.text[:80]!r} has {row.actual_columns} cells where the header has "
-                f"{row.expected_columns}; quote cells that hold {header.separator!r}"
-            ) from None
-        if "UTF8" in str(error):
-            raise wrong_encoding(encoding) from None
-        raise
+        cells = _parse(file, header, encoding)
+    except _SpaceBeforeQuote:
+        with open_text(file, encoding) as text, tempfile.TemporaryDirectory() as folder:
+            body = islice(text, header.lines, None)
+            rows = csv.reader(body, delimiter=header.separator, skipinitialspace=True)
+            with open(f"{folder}/rows.csv", "w", encoding="utf-8", newline="") as plain:
+                csv.writer(plain, delimiter=header.separator).writerows(rows)
+            cells = _parse(plain.name, header._replace(lines=0), "utf-8")
+    _refuse_unclosed_quote(cells, header)
     _refuse_total_row(cells)
-    return _tidy(cells, columns), header.separator
+    return _tidy(cells, header.names), header.separator
 
 
 def open_text(file: str, encoding: str) -> io.TextIOWrapper:
@@ -80,61 +50,72 @@ def open_text(file: str, encoding: str) -> io.TextIOWrapper:
     return io.TextIOWrapper(pa.input_stream(file), "utf-8-sig" if is_utf8 else encoding, newline="")
 
 
-def wrong_encoding(encoding: str) -> ValueError:
-    """The error for a file that doesn't decode."""
-    return ValueError(
-        f"it is not {encoding} text; pass its encoding, such as encoding='cp1252' or 'utf-16' "
-        "(--encoding on the command line)"
-    )
+def _parse(file: str, header: Header, encoding: str) -> pl.LazyFrame:
+    # pyarrow rather than Polars, which fills a row that is too short with nulls.
+    import pyarrow as pa
+    import pyarrow.csv
+
+    ragged: list[Any] = []
+
+    def on_ragged_row(row: Any) -> str:
+        if not row.text.strip(f" \t\x1a{header.separator}"):
+            return "skip"
+        ragged.append(row)
+        return "error"
+
+    try:
+        reader = pyarrow.csv.open_csv(
+            file,
+            pyarrow.csv.ReadOptions(
+                column_names=header.names,
+                skip_rows=header.lines,
+                encoding=encoding,
+                block_size=1 << 22,
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=header.separator,
+                newlines_in_values=True,
+                invalid_row_handler=on_ragged_row,
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(header.names, pa.string())),
+        )
+        return spool(reader.schema, reader)
+    except pa.ArrowInvalid as error:
+        if not ragged:
+            if "Could not skip initial" in str(error):
+                raise ValueError("it has a header but no rows") from None
+            raise UnicodeError if "UTF8" in str(error) else error from None
+        row = ragged[0]
+        if header.lines and f'{header.separator} "' in row.text:
+            raise _SpaceBeforeQuote from None
+        raise ValueError(
+            f"the row {row.text[:80]!r} has {row.actual_columns} cells where the header has "
+            f"{row.expected_columns}; mend it, and quote cells that hold {header.separator!r}"
+        ) from None
 
 
-def _find_header(lines: list[str], separator: str | None) -> Header:
-    if any("\0" in line for line in lines):
-        raise UnicodeError
-    if not "".join(lines).strip():
-        raise ValueError("it is empty")
-    if hint := re.fullmatch(r'"?sep=(.)"?\s*', lines[0]):
-        separator, lines = separator or hint[1], ["\n", *lines[1:]]
-    # The right separator splits the header and the most rows into equally many cells.
-    candidates = [_header_for(lines, mark) for mark in ([separator] if separator else _SEPARATORS)]
-    return max(candidates, key=lambda candidate: candidate[0])[1]
-
-
-def _header_for(lines: list[str], separator: str) -> tuple[tuple[bool, int, int], Header]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows = [([cell.strip() for cell in row], reader.line_num) for row in reader]
-    rows = [(cells, line) for cells, line in rows if any(cells)] or [([""], 1)]
-    widths = Counter(len(cells) for cells, _ in rows)
-    width = max(widths, key=lambda width: (width > 1, widths[width], width))
-    fullest = max(sum(map(bool, cells)) for cells, _ in rows if len(cells) == width)
-    # A title fills a cell or two; a header may leave only an index column unnamed.
-    position, (names, line) = next(
-        (position, row)
-        for position, row in enumerate(rows)
-        if len(row[0]) >= width and sum(map(bool, row[0])) >= max(fullest - 1, min(fullest, 2))
-    )
-    is_header = not any(re.fullmatch(r"[-+]?\d+[.,]\d+|\d+", name) for name in names)
-    fit = (width > 1, widths[width] - position + is_header, width)
-    return fit, Header(separator, names, line)
-
-
-def _column_names(names: list[str]) -> list[str]:
-    columns = [name or f"column_{position}" for position, name in enumerate(names, 1)]
-    for name, count in Counter(columns).items():
-        if count > 1:
-            raise ValueError(f"its header has {count} columns named {name!r}")
-    return columns
+def _refuse_unclosed_quote(cells: pl.LazyFrame, header: Header) -> None:
+    """A stray quote makes one cell of all the rows up to the next quote."""
+    text = pl.all()
+    broken = cells.select(text.filter(text.str.contains_any(["\n", "\r"])).head(1000).implode())
+    for cell in (cell for column in broken.collect().row(0) for cell in column):
+        first, *lines = cell.splitlines()
+        for row in (line.split(header.separator) for line in lines):
+            has_number = any(re.fullmatch(r"[-+]?[\d.,]+", value) for value in row)
+            if len(row) == len(header.names) and has_number:
+                raise ValueError(f"the quote before {first[:80]!r} is not closed on its row")
 
 
 def _refuse_total_row(cells: pl.LazyFrame) -> None:
     """A spreadsheet's closing sums would count as one more prediction."""
     rows = cells.tail(_HEAD_LINES).collect().rows()
     labels = [label for row in rows if (label := next(filter(str.strip, row), "").strip())]
-    if labels and labels.count(labels[-1]) == 1 and re.fullmatch(_TOTAL, labels[-1]):
-        raise ValueError(
-            f"its last row, {labels[-1]!r}, looks like a total of the others; remove it, or "
-            "rename it if it is a prediction"
-        )
+    for label in labels[1:][-_FOOTER_LINES:]:
+        if labels.count(label) == 1 and re.fullmatch(_TOTAL, label):
+            raise ValueError(
+                f"a row at its end, {label!r}, looks like a total of the others; remove it, or "
+                "rename it if it is a prediction"
+            )
 
 
 def _tidy(cells: pl.LazyFrame, columns: list[str]) -> pl.LazyFrame:

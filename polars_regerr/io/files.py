@@ -1,7 +1,5 @@
 """Scan files by name, list, glob, folder or URL, and split them into parts."""
 
-import glob
-import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -11,8 +9,10 @@ import polars as pl
 
 from polars_regerr.io.errors import reading
 from polars_regerr.io.formats import SUFFIXES, Format, format_of, suffix_of
+from polars_regerr.io.paths import Partition, list_files, partition_of
 from polars_regerr.io.streams import spool
 from polars_regerr.io.text import require_same_columns, scan_text
+from polars_regerr.io.values import Reading, typed
 from polars_regerr.options import check_choice
 
 ROWS_PER_PART = 2_000_000
@@ -51,7 +51,7 @@ def open_files(
         check_choice("format", format, dict.fromkeys(SUFFIXES.values()))
     if any("://" in path for path in paths):
         return _open_urls(paths, format, options)
-    files = [file for path in paths for file in list_files(path)]
+    files = list_files(paths, format)
     if format is None:
         formats = {format_of(file): file for file in files}
         if len(formats) > 1:
@@ -59,29 +59,14 @@ def open_files(
         (format,) = formats
     if format in TEXT_FORMATS:
         return Source(scan_text(files, format, **(text_hints | options)))
-    if format == "ipc_stream" or (format == "ipc" and not all(map(_is_ipc_file, files))):
-        return Source(pl.concat(map(_read_sequentially, files), how="vertical_relaxed"))
-    is_hive = not all(map(os.path.isfile, paths)) and _share_hive_keys(files)
-    settings = {"glob": False, "hive_partitioning": is_hive} | options
-    return _open_columnar(files, format, settings, as_given=bool(options))
-
-
-def list_files(path: str) -> list[str]:
-    """The files that a name, folder or glob stands for, in a fixed order."""
-    path = os.path.abspath(os.path.expanduser(path))
-    if os.path.isdir(path):
-        inside = (file.relative_to(path) for file in Path(path).rglob("*") if file.is_file())
-        # Writers leave markers and scratch folders, such as _SUCCESS, beside the data.
-        shown = (f for f in inside if not any(p[0] in "._" and "=" not in p for p in f.parts))
-        files = [os.path.join(path, file) for file in shown if suffix_of(file) in SUFFIXES]
-    elif os.path.exists(path):
-        # A file's own name wins over reading its brackets as a pattern.
-        files = [path]
-    else:
-        files = [file for file in glob.glob(path, recursive=True) if os.path.isfile(file)]
-    if not files:
-        raise FileNotFoundError(f"no data file found at {path}")
-    return sorted(files)
+    if options:
+        # Options such as n_rows or missing_columns concern all files together.
+        check_choice("with options, the format", format, _SCANNERS)
+        frame = _SCANNERS[format](
+            list(files), **({"glob": False, "hive_partitioning": any(files.values())} | options)
+        )
+        return Source(frame, lambda: iter([Part(frame)]))
+    return _open_columnar(files, format)
 
 
 def _open_urls(urls: Sequence[str], format: Format | None, options: dict[str, Any]) -> Source:
@@ -102,26 +87,38 @@ def _open_urls(urls: Sequence[str], format: Format | None, options: dict[str, An
     return Source(frame, parts)
 
 
-def _open_columnar(
-    files: list[str], format: Format, settings: dict[str, Any], *, as_given: bool
-) -> Source:
-    scanner = partial(_SCANNERS[format], **settings)
-    frame = scanner(files)
-    if as_given:
-        # Options such as n_rows or missing_columns concern all files together.
-        return Source(frame, lambda: iter([Part(frame)]))
-    schemas = []
+def _open_columnar(files: dict[str, Partition], format: Format) -> Source:
+    is_stream = format != "parquet" and not all(map(_is_ipc_file, files))
+    scanner = partial(_SCANNERS["parquet" if format == "parquet" else "ipc"], glob=False)
+    frames, schemas = [], []
     for file in files:
         with reading(file):
-            schemas.append(scanner(file, hive_partitioning=False).collect_schema())
-    require_same_columns(files, schemas)
-    schema = frame.collect_schema()
-    if settings["hive_partitioning"]:
-        scanner = partial(scanner, hive_schema={key: schema[key] for key in _hive_keys(files[0])})
-    frames = [scanner(file) for file in files]
-    if any(dict(other) != dict(schemas[0]) for other in schemas):
+            frames.append(
+                _read_sequentially(file) if is_stream else scanner(file, hive_partitioning=False)
+            )
+            schemas.append(frames[-1].collect_schema())
+    require_same_columns(list(files), schemas)
+    keys = _partition_table(files).select(pl.exclude(schemas[0].names()))
+    if keys.width:
+        values = (
+            [
+                pl.lit(value, dtype).alias(key)
+                for (key, dtype), value in zip(keys.schema.items(), row, strict=True)
+            ]
+            for row in keys.rows()
+        )
+        frames = [each.with_columns(row) for each, row in zip(frames, values, strict=True)]
+
+    is_uniform = not is_stream and all(dict(schema) == dict(schemas[0]) for schema in schemas)
+    # Polars would read every key=value of the whole path, over any stored column.
+    agrees = all(partition_of(Path(file)) == partition for file, partition in files.items())
+    if is_uniform and not keys.width:
+        frame = scanner(list(files), hive_partitioning=False)
+    elif is_uniform and agrees and keys.width == len(next(iter(files.values()))):
+        frame = scanner(list(files), hive_partitioning=True, hive_schema=keys.schema)
+    else:
         # One day's whole numbers may have been stored as integers, the next day's as floats.
-        frames = [each.select(schema.names()) for each in frames]
+        frames = [each.select(*schemas[0], *keys.columns) for each in frames]
         frame = pl.concat(frames, how="vertical_relaxed")
         frames = [each.cast(frame.collect_schema()) for each in frames]
 
@@ -132,7 +129,14 @@ def _open_columnar(
                 continue
             yield from (Part(each.slice(*span), file) for span in _row_group_spans(file))
 
-    return Source(frame, parts)
+    return Source(frame, None if is_stream else parts)
+
+
+def _partition_table(files: dict[str, Partition]) -> pl.DataFrame:
+    """A row per file. The values are typed as a CSV's labels are, so `007` stays `007`."""
+    keys = list(next(iter(files.values())))
+    text = pl.LazyFrame(list(files.values()) if keys else None, dict.fromkeys(keys, pl.String))
+    return typed(text, keys, Reading(labels=keys), origin="the folder names").collect()
 
 
 def _row_group_spans(file: str) -> list[tuple[int, int]]:
@@ -151,15 +155,6 @@ def _row_group_spans(file: str) -> list[tuple[int, int]]:
     return spans
 
 
-def _hive_keys(file: str) -> tuple[str, ...]:
-    return tuple(part.partition("=")[0] for part in Path(file).parent.parts if "=" in part)
-
-
-def _share_hive_keys(files: Sequence[str]) -> bool:
-    keys = set(map(_hive_keys, files))
-    return len(keys) == 1 and keys != {()}
-
-
 def _magic(file: str) -> bytes:
     with reading(file), open(file, "rb") as opened:
         return opened.read(6)
@@ -174,9 +169,8 @@ def _read_sequentially(file: str) -> pl.LazyFrame:
     import pyarrow as pa
     import pyarrow.feather
 
-    with reading(file):
-        if _magic(file).startswith((b"FEA1", b"ARROW1")):
-            return pl.DataFrame(pyarrow.feather.read_table(file)).lazy()
-        with pa.OSFile(file) as opened:
-            reader = pa.ipc.open_stream(opened)
-            return spool(reader.schema, reader)
+    if _magic(file).startswith((b"FEA1", b"ARROW1")):
+        return pl.DataFrame(pyarrow.feather.read_table(file)).lazy()
+    with pa.OSFile(file) as opened:
+        reader = pa.ipc.open_stream(opened)
+        return spool(reader.schema, reader)

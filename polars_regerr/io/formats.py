@@ -7,6 +7,7 @@ Format = Literal["parquet", "ipc", "ipc_stream", "csv", "ndjson", "json"]
 
 SUFFIXES: dict[str, Format] = {
     ".parquet": "parquet",
+    ".parq": "parquet",
     ".pq": "parquet",
     ".arrow": "ipc",
     ".ipc": "ipc",
@@ -32,5 +33,7 @@ def format_of(path: object) -> Format:
     """The format that a file's name stands for."""
     if (suffix := suffix_of(path)) not in SUFFIXES:
         known = ", ".join(SUFFIXES)
-        raise ValueError(f"cannot tell the format of {path} from its suffix; use one of {known}")
+        raise ValueError(
+            f"cannot tell the format of {path} from its suffix; use one of {known}, or pass format="
+        )
     return SUFFIXES[suffix]

@@ -1,15 +1,18 @@
 """Read CSV, NDJSON and JSON files into one typed LazyFrame."""
 
+import csv
 import io
 import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import polars as pl
 
-from polars_regerr.io.delimited import open_text, read_cells, wrong_encoding
+from polars_regerr.io.delimited import open_text, read_cells
 from polars_regerr.io.errors import reading, require_columns
 from polars_regerr.io.formats import Format
+from polars_regerr.io.header import loosely
+from polars_regerr.io.paths import Partition
 from polars_regerr.io.streams import spool
 from polars_regerr.io.values import Reading, typed
 from polars_regerr.options import check_choice
@@ -20,7 +23,7 @@ _NOT_FINITE = re.compile(r'("(?:[^"\\]|\\.)*")|(-?Infinity|NaN)')
 
 
 def scan_text(
-    files: Sequence[str],
+    files: Mapping[str, Partition],
     format: Format,
     *,
     numbers: Collection[str] = (),
@@ -41,32 +44,59 @@ def scan_text(
         raise ValueError(f"separator must be one character; got {separator!r}")
     numbers, labels = _names(numbers), _names(labels)
     named = [*numbers, *labels, *dates]
-    frames, found = [], ","
-    for file in files:
+    frames, separators = [], {}
+    for file, partition in files.items():
+        stored = [name for name in named if name not in partition]
         with reading(file):
             try:
                 if format == "csv":
-                    frame, found = read_cells(file, separator=separator, encoding=encoding)
+                    frame, found = read_cells(
+                        file, separator=separator, encoding=encoding, wanted=stored
+                    )
+                    separators[found] = file
                 else:
                     frame = _read_json(file, format, encoding)
             except UnicodeError:
-                raise wrong_encoding(encoding) from None
-            except LookupError as error:
+                raise ValueError(
+                    f"it is not {encoding} text; pass its encoding, such as encoding='cp1252' or "
+                    "'utf-16' (--encoding on the command line)"
+                ) from None
+            except (LookupError, csv.Error) as error:
                 raise ValueError(str(error)) from None
-        frames.append(_spelled_as(frame, named))
+        frame = _spelled_as(frame, named)
+        keys = partition.keys() - frame.collect_schema().keys()
+        frames.append(
+            frame.with_columns(
+                pl.lit(value, pl.String).alias(key)
+                for key, value in partition.items()
+                if key in keys
+            )
+        )
+        require_columns(named, frames[-1].collect_schema())
+    if len(separators) > 1:
+        # The separator is evidence for the decimal mark, which is settled for all at once.
+        raise ValueError(
+            f"{' and '.join(separators.values())} differ in their separator; scan them one by one"
+        )
     if format == "csv":
-        require_same_columns(files, [frame.collect_schema() for frame in frames])
+        require_same_columns(list(files), [frame.collect_schema() for frame in frames])
     cells = pl.concat(frames, how="diagonal_relaxed")
     schema = cells.collect_schema()
-    require_columns(named, schema)
     columns = [
         name
         for name, dtype in schema.items()
         if dtype == pl.String and (type_others or name in named)
     ]
     wanted = Reading(numbers, set(labels) - {*numbers, *dates}, decimal, date_format)
-    origin = files[0] if len(files) == 1 else f"{files[0]} or a later file"
-    return typed(cells, columns, wanted, separator=found, origin=origin, quoted=format != "csv")
+    origin = next(iter(files)) + " or a later file" * (len(files) > 1)
+    return typed(
+        cells,
+        columns,
+        wanted,
+        separator=next(iter(separators), ","),
+        origin=origin,
+        quoted=format != "csv",
+    )
 
 
 def require_same_columns(files: Sequence[str], schemas: Sequence[pl.Schema]) -> None:
@@ -127,10 +157,6 @@ def _blame_json(documents: list[str]) -> None:
 
 def _spelled_as(frame: pl.LazyFrame, names: Sequence[str]) -> pl.LazyFrame:
     """Rename columns that differ from a wanted name only in case or spacing."""
-
-    def loosely(name: str) -> str:
-        return re.sub(r"[\s_]+", "", name).casefold()
-
     columns = frame.collect_schema().names()
     renames = {}
     for name in set(names) - set(columns):

@@ -43,9 +43,9 @@ def typed(
     columns: Collection[str],
     reading: Reading,
     *,
-    separator: str,
     origin: str,
-    quoted: bool,
+    separator: str = ",",
+    quoted: bool = False,
 ) -> pl.LazyFrame:
     """Convert the String `columns` of `cells`, judging each by all of its values.
 
@@ -137,7 +137,9 @@ def _date_formats(sample: pl.Series, reading: Reading) -> list[str]:
         return given
     if not first["text"].str.contains(_LOOKS_LIKE_DATE).any():
         return []
-    return fitting([day + time for day in _DAYS for time in _TIMES])
+    # As a label, 1.2.10 is more likely a version than a day.
+    days = [day for day in _DAYS if sample.name not in reading.labels or day != "%d.%m.%y"]
+    return fitting([day + time for day in days for time in _TIMES])
 
 
 def _survey(text: pl.Expr, dates: list[str], *, is_label: bool) -> dict[str, pl.Expr]:
@@ -177,7 +179,7 @@ def _survey(text: pl.Expr, dates: list[str], *, is_label: bool) -> dict[str, pl.
         "word": example(word),
         "odd": example(odd.is_not_null()),
         "not whole": example(present & whole.is_null()),
-        "code": example(text.str.contains(r"^0\d+$")),
+        "code": example(text.str.contains(r"^(0\d+|\d{20,})$")),
         "marked": example(has_point | odd.str.contains("[.,]")),
         "not .": example(~fits["."]),
         "not ,": example(~fits[","] | (has_point & ~could_group)),

@@ -88,6 +88,7 @@ def without_formulas(frame: pl.LazyFrame) -> pl.LazyFrame:
 
     names = frame.collect_schema().names()
     headers = pl.select(as_text(pl.lit(pl.Series(names, dtype=pl.String)))).to_series()
+    frame = frame.with_columns(cs.duration().dt.to_string())  # CSV has no durations.
     labels = (cs.string() | cs.categorical() | cs.enum()).cast(pl.String)
     return frame.with_columns(as_text(labels).name.keep()).rename(
         dict(zip(names, headers, strict=True))

@@ -144,9 +144,11 @@ def _naive(
         losses = loss(Pairs({"y_true": (later, dtype), "y_pred": (earlier, dtype)}))
         in_order = history.sort_by(times) if times else history
         value = in_order.implode().list.eval(losses).list.mean()
-        for time in times:
+        if times:
             message = f"{name} cannot place a row whose order_by is null; drop or fill such rows"
-            value = guard(value, bad=pl.any_horizontal(time.null_count() > 0), message=message)
+            value = guard(
+                value, bad=pl.any_horizontal(time.has_nulls() for time in times), message=message
+            )
         return value
 
     def build(outputs: list[Output]) -> pl.Expr:
