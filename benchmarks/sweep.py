@@ -1,7 +1,8 @@
 """Every metric through every interface, beside its bare form and the fastest peer.
 
 Run ``python -m benchmarks.sweep ROWS OUT.csv [PATTERN]``; PATTERN picks cells by their name.
-A cell is timed once, and three times more if it looks over 1.7 times as slow as bare.
+A cell is timed once, and three times more if it looks close to twice as slow as bare.
+Windows that are recomputed have no bare form, and run on at most 1M rows.
 """
 
 import re
@@ -156,7 +157,11 @@ def cells(size, pattern, path):
             cell = f"{shape}, {interface}, {name}{', weighted' * weighted}"
             if is_refused(interface, name, weighted) or not re.search(pattern, cell):
                 continue
-            if interface == "command":
+            slide = WINDOWS.get(interface, (None, None))[1]
+            if in_polars(name, weighted, slide=slide) is None and size > 1_000_000:
+                cell += ", 1M rows"
+                runs = contenders(interface, name, weighted, rows.head(1_000_000), models)
+            elif interface == "command":
                 runs = command_contenders(name, weighted, path)
             else:
                 runs = contenders(interface, name, weighted, rows, models)
@@ -169,7 +174,7 @@ def cells(size, pattern, path):
             times = race(
                 runs, repeats=5 if size <= 1000 and interface != "command" else 1, answer=check
             )
-            if times["ours"] > 1.7 * times.get("bare", np.inf):
+            if 1.8 < times["ours"] / times.get("bare", np.inf) < 2.4:
                 times |= race(
                     {name: runs[name] for name in ("ours", "bare")}, repeats=3, answer=check
                 )

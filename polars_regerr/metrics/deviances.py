@@ -1,5 +1,6 @@
 """Tweedie deviances and their D² score."""
 
+from math import nextafter
 from typing import Unpack
 
 import polars as pl
@@ -13,6 +14,7 @@ from polars_regerr.metrics.scores import skill, variance_score
 from polars_regerr.options import (
     check_number,
 )
+from polars_regerr.reductions.base import once
 
 _SERIES_RANGE = 1e-3
 
@@ -129,10 +131,13 @@ def d2_tweedie(
     loss, power = _mean_deviance("d2_tweedie", power, strict), _read_power(power)
     domain = Domain("d2_tweedie", "a mean of y_true above 0 for a negative power", strict=strict)
 
-    def baseline(pairs: Pairs) -> pl.Expr:
-        mean = pairs.reduce.best_constant(pairs.true)
-        deviance = _unit_deviance(pairs.true, mean, pairs.true - mean, power)
+    def against_mean(true: pl.Expr, mean: pl.Expr) -> pl.Expr:
+        deviance = _unit_deviance(true, mean, true - mean, power)
+        deviance = pl.when(true == mean).then(0.0).otherwise(deviance)
         return domain.apply(deviance, outside=mean <= 0) if power < 0 else deviance
+
+    def baseline(pairs: Pairs) -> pl.Expr:
+        return once(against_mean, pairs.true, pairs.reduce.best_constant(pairs.true))
 
     if power == 0:
         formula = variance_score(loss, force_finite)
@@ -165,18 +170,18 @@ def _mean_deviance(name: str, power: float, strict: bool) -> Formula:
 
 
 def _unit_deviance(true: pl.Expr, pred: pl.Expr, error: pl.Expr, k: float) -> pl.Expr:
-    """2 ŷ^(2−k) times a function of y/ŷ alone."""
-    ratio, u = true / pred, error / pred
+    """Written in the error, since the textbook forms cancel as y nears ŷ."""
+    u = error / pred
     if k == 1:
-        closed_form = pl.when(true == 0).then(-u).otherwise(ratio * ratio.log() - u)
-    elif k == 2:
-        closed_form = u - ratio.log()
-    else:
-        closed_form = (ratio.clip(lower_bound=0.0).pow(2.0 - k) - 1.0 - u * (2 - k)) / (
-            (1 - k) * (2 - k)
-        )
-    # The closed form cancels as y nears ŷ, where its Taylor series is exact enough.
-    series = u * u * (u * (u * (k * (k + 1) / 24) - k / 6) + 0.5)
-    shape = pl.when(u.abs() < _SERIES_RANGE).then(series).otherwise(closed_form)
-    size = 2.0 if k == 2 else (pred if k == 1 else pred.pow(2.0 - k)) * 2.0
-    return pl.when(error == 0).then(0.0).otherwise(shape * size)
+        return (true * _log1p(u) - error).abs() * 2.0
+    if k == 2:
+        return (u + _log1p(-error / true)).abs() * 2.0
+    powered = (true / pred).clip(lower_bound=0.0).pow(2.0 - k)
+    closed_form = (powered - (u * (2 - k) + 1.0)) * (2 / ((1 - k) * (2 - k)))
+    series = u.pow(2) * (u * (u * (k * (k + 1) / 12) - k / 3) + 1.0)
+    return pl.when(u.abs() < _SERIES_RANGE).then(series).otherwise(closed_form) * pred.pow(2.0 - k)
+
+
+def _log1p(value: pl.Expr) -> pl.Expr:
+    # Where the value rounds to −1, the other term dwarfs this one; it need only be finite.
+    return value.clip(lower_bound=nextafter(-1, 0)).log1p()

@@ -8,8 +8,8 @@ from operator import and_
 import polars as pl
 
 from polars_regerr.options import check_flag
-from polars_regerr.reductions.base import ReducerFactory, TypedColumn, only_where
-from polars_regerr.reductions.guard import guard
+from polars_regerr.reductions.base import ReducerFactory, TypedColumn, Weight, only_where
+from polars_regerr.reductions.guard import guard, passes
 from polars_regerr.reductions.whole import Whole
 
 WEIGHT = "sample_weight"
@@ -38,9 +38,13 @@ class Pairs:
             self._conditions["kept"] = keep
         weight = None
         if WEIGHT in columns:
-            self._conditions["weighs"] = (self._float(WEIGHT) != 0).fill_null(True)
-            weight = self.column(WEIGHT)
-            weight = guard(weight, bad=weight < 0, message="sample_weight must not be negative")
+            self._conditions["weighs"] = self._float(WEIGHT).ne_missing(0.0)
+            factor = self._float(WEIGHT)
+            negative = reduce(
+                and_, (c for role, c in self._conditions.items() if role != "weighs"), factor < 0
+            )
+            fine = passes(bad=negative, message="sample_weight must not be negative")
+            weight = Weight(only_where(self.complete & fine, factor), factor)
         self.true = self.column(self._true)
         self.reduce = reducer(self.true, weight)
 

@@ -15,6 +15,7 @@ from polars_regerr.options import (
     check_number,
     check_share,
 )
+from polars_regerr.reductions.base import once
 
 
 @metric(LOSS)
@@ -163,6 +164,7 @@ def _d2(alpha: float, force_finite: bool) -> Formula:
     _check_quantile(alpha)
 
     def baseline(pairs: Pairs) -> pl.Expr:
-        return _pinball(pairs.true - pairs.reduce.best_constant(pairs.true, alpha), alpha)
+        error = pairs.true - pairs.reduce.best_constant(pairs.true, alpha)
+        return once(lambda error: _pinball(error, alpha), error)
 
     return skill(mean_of(lambda p: _pinball(p.error, alpha)), mean_of(baseline), force_finite)

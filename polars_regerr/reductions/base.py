@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from math import nan
 from operator import add
+from typing import NamedTuple
 
 import polars as pl
 
@@ -18,6 +19,15 @@ class NeedsRows(Exception):
     """A reduction needs all its rows at once, so it can neither slide nor merge."""
 
 
+class Weight(NamedTuple):
+    """The rows' weights."""
+
+    checked: pl.Expr
+    """Null on the rows that are left out; fails the query if negative."""
+    factor: pl.Expr
+    """The bare column, which is cheaper to multiply by a value that has those nulls."""
+
+
 class Reducer(ABC):
     """The reductions that every metric is written in.
 
@@ -25,9 +35,9 @@ class Reducer(ABC):
     so are `rows` and `weight`. A reduction of no rows is null; a count of them is 0.
     """
 
-    def __init__(self, rows: pl.Expr, weight: pl.Expr | None) -> None:
+    def __init__(self, rows: pl.Expr, weight: Weight | None) -> None:
         self.rows = rows
-        self.weight = weight
+        self.weight, self._factor = weight or (None, None)
 
     def count(self) -> pl.Expr:
         """Number of rows, whatever their weights."""
@@ -75,14 +85,14 @@ class Reducer(ABC):
         return value if self.weight is None else value + self.weight * 0.0
 
     def _weighted(self, value: pl.Expr) -> pl.Expr:
-        return value if self.weight is None else value * self.weight
+        return value if self._factor is None else value * self._factor
 
     def _weighted_mean(self, average: Callable[[pl.Expr], pl.Expr], value: pl.Expr) -> pl.Expr:
         mean = average(self._weighted(value))
         return mean if self.weight is None else mean / average(self.weight)
 
 
-ReducerFactory = Callable[[pl.Expr, pl.Expr | None], Reducer]
+ReducerFactory = Callable[[pl.Expr, Weight | None], Reducer]
 Computation = Callable[[Sequence[pl.Expr], ReducerFactory], pl.Expr]
 
 
@@ -108,6 +118,16 @@ def only_where(condition: pl.Expr, value: pl.Expr) -> pl.Expr:
     """A Float64 `value` where `condition` is true, and null elsewhere."""
     # An open `when` is closed anew on each use, which shows in the time of small queries.
     return pl.when(condition).then(value).otherwise(_NULL)
+
+
+def once(formula: Callable[..., pl.Expr], *values: pl.Expr) -> pl.Expr:
+    """`formula(*values)`, with each value computed once however often the formula uses it.
+
+    Polars shares repeated row-wise work in lazy queries, but never a repeated aggregate.
+    """
+    packed = pl.struct(value.alias(str(i)) for i, value in enumerate(values))
+    result = formula(*(pl.field(str(i)) for i in range(len(values))))
+    return packed.struct.with_fields(result=result).struct.field("result")
 
 
 def total(terms: Iterable[pl.Expr]) -> pl.Expr:

@@ -9,10 +9,14 @@ _PREFIX = "regerr: "
 
 def guard(value: pl.Expr, *, bad: pl.Expr, message: str) -> pl.Expr:
     """Return `value`, but fail the query with `message` on a row where `bad` is true."""
+    return pl.when(passes(bad=bad, message=message)).then(value)
+
+
+def passes(*, bad: pl.Expr, message: str) -> pl.Expr:
+    """True on every row, or else the query fails with `message`."""
     # Polars has no raising expression. A failed cast quotes the text it could not parse,
     # costs next to nothing on good data, and keeps the query streaming.
-    failure = pl.when(bad).then(pl.lit(_PREFIX + message.replace('"', "'"))).cast(pl.Float64)
-    return pl.when(failure.is_null()).then(value)
+    return pl.when(bad).then(pl.lit(_PREFIX + message.replace('"', "'"))).cast(pl.Float64).is_null()
 
 
 def guard_message(error: BaseException) -> str | None:

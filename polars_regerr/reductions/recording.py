@@ -11,6 +11,7 @@ from polars_regerr.reductions.base import (
     Reducer,
     Scope,
     TypedColumn,
+    Weight,
     at_plan_time,
 )
 from polars_regerr.reductions.state import Kind, Layout, Statistic, Term
@@ -65,7 +66,7 @@ class _Recorder(Reducer):
         self,
         note: Callable[[Kind, pl.Expr, Term | None], Term],
         rows: pl.Expr,
-        weight: pl.Expr | None,
+        weight: Weight | None,
     ) -> None:
         super().__init__(rows, weight)
         self._note = note

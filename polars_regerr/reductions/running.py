@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from polars_regerr.reductions.base import NeedsRows, Reducer
+from polars_regerr.reductions.base import NeedsRows, Reducer, Weight
 
 # roll(kernel, value, copies, **options) runs Polars' `rolling_<kernel>` over a window,
 # on a column in which every row stands `copies` times.
@@ -18,7 +18,7 @@ _ALL_EARLIER_ROWS = f"{2**40}i"
 class Sliding(Reducer):
     """A window that rows enter and leave. Nothing of a row remains once it has left."""
 
-    def __init__(self, roll: Roll, rows: pl.Expr, weight: pl.Expr | None) -> None:
+    def __init__(self, roll: Roll, rows: pl.Expr, weight: Weight | None) -> None:
         super().__init__(rows, weight)
         self._roll = roll
 

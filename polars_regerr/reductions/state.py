@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 import polars as pl
 
 from polars_regerr.reductions.base import (
+    Weight,
     only_where,
 )
 from polars_regerr.reductions.whole import Whole
@@ -69,7 +70,8 @@ class Term:
         """Aggregations from this term's input to its state."""
         value = pl.col(self.column)
         if self.kind == "variance":
-            rows = Whole(value, self.row_weight)
+            weight = self.row_weight
+            rows = Whole(value, None if weight is None else Weight(weight, weight))
             return [rows.variance(value).alias(self.column), rows.centre(value).alias(self.centre)]
         if self.kind == "max":
             return [value.nan_max()]
@@ -81,7 +83,7 @@ class Term:
             return self.reduce()
         # The variance within the parts plus the variance of their centres.
         centre = pl.col(self.centre)
-        parts = Whole(centre, self.total_weight)
+        parts = Whole(centre, Weight(self.total_weight, self.total_weight))
         variance = parts.mean(pl.col(self.column)) + parts.variance(centre)
         return [variance.alias(self.column), parts.centre(centre).alias(self.centre)]
 
