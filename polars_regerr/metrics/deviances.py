@@ -1,6 +1,6 @@
 """Tweedie deviances and their D² score."""
 
-from math import nextafter
+import sys
 from typing import Unpack
 
 import polars as pl
@@ -170,18 +170,17 @@ def _mean_deviance(name: str, power: float, strict: bool) -> Formula:
 
 
 def _unit_deviance(true: pl.Expr, pred: pl.Expr, error: pl.Expr, k: float) -> pl.Expr:
-    """Written in the error, since the textbook forms cancel as y nears ŷ."""
-    u = error / pred
+    """ŷ^(2−k) times a function of u = y/ŷ − 1."""
+    u, ratio = error / pred, true / pred
     if k == 1:
-        return (true * _log1p(u) - error).abs() * 2.0
-    if k == 2:
-        return (u + _log1p(-error / true)).abs() * 2.0
-    powered = (true / pred).clip(lower_bound=0.0).pow(2.0 - k)
-    closed_form = (powered - (u * (2 - k) + 1.0)) * (2 / ((1 - k) * (2 - k)))
+        # The floor makes 0 · ln 0 come out as 0.
+        closed_form = (ratio * ratio.clip(lower_bound=sys.float_info.min).log() - u) * 2.0
+    elif k == 2:
+        closed_form = (u - ratio.log()) * 2.0
+    else:
+        powered = ratio.clip(lower_bound=0.0).pow(2.0 - k)
+        closed_form = (powered - (u * (2 - k) + 1.0)) * (2 / ((1 - k) * (2 - k)))
+    # The closed form cancels as y nears ŷ, where its Taylor series is exact enough.
     series = u.pow(2) * (u * (u * (k * (k + 1) / 12) - k / 3) + 1.0)
-    return pl.when(u.abs() < _SERIES_RANGE).then(series).otherwise(closed_form) * pred.pow(2.0 - k)
-
-
-def _log1p(value: pl.Expr) -> pl.Expr:
-    # Where the value rounds to −1, the other term dwarfs this one; it need only be finite.
-    return value.clip(lower_bound=nextafter(-1, 0)).log1p()
+    shape = pl.when(u.abs() < _SERIES_RANGE).then(series).otherwise(closed_form)
+    return shape if k == 2 else shape * (pred if k == 1 else pred.pow(2.0 - k))

@@ -37,7 +37,8 @@ class Reducer(ABC):
 
     def __init__(self, rows: pl.Expr, weight: Weight | None) -> None:
         self.rows = rows
-        self.weight, self._factor = weight or (None, None)
+        self.weight = weight.checked if weight else None
+        self._factor = weight.factor if weight else None
 
     def count(self) -> pl.Expr:
         """Number of rows, whatever their weights."""
@@ -126,8 +127,8 @@ def once(formula: Callable[..., pl.Expr], *values: pl.Expr) -> pl.Expr:
     Polars shares repeated row-wise work in lazy queries, but never a repeated aggregate.
     """
     packed = pl.struct(value.alias(str(i)) for i, value in enumerate(values))
-    result = formula(*(pl.field(str(i)) for i in range(len(values))))
-    return packed.struct.with_fields(result=result).struct.field("result")
+    result = formula(*(pl.element().struct.field(str(i)) for i in range(len(values))))
+    return packed.implode().list.eval(result).explode(empty_as_null=False)
 
 
 def total(terms: Iterable[pl.Expr]) -> pl.Expr:
