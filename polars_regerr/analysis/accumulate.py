@@ -76,16 +76,20 @@ class Plan:
         keys = sample.select(self._named(self.keys))
 
         # Merging buys nothing where segments are nearly as many as rows: those go to
-        # Polars whole, if it can stream them.
-        streams = self.layout.streams and self.products is None and CLUSTER not in self.keys
+        # Polars whole.
+        is_plain = self.products is None and CLUSTER not in self.keys
         huge = [
-            g for g in self.groupings if streams and chunks.count_groups(keys, g) > SAMPLE_ROWS / 2
+            g for g in self.groupings if is_plain and chunks.count_groups(keys, g) > SAMPLE_ROWS / 2
         ]
         grains = chunks.shared_grains(keys, [g for g in self.groupings if g not in huge])
         states = self._accumulate(((b.lazy(), b.height) for b in batches), sample, grains, on_rows)
         for grouping in huge:
             inputs = self.layout.inputs(self._named(grouping), rows)
-            states[grouping] = aggregate_by(inputs, grouping, self.layout.reduce()).collect()
+            if self.layout.streams:
+                # Some small segment always needs mending, which would read the rows again.
+                states[grouping] = aggregate_by(inputs, grouping, self.layout.reduce()).collect()
+            else:
+                states[grouping] = QuickReduction(self.layout, sample).reduce(inputs, grouping)
         return [states[grouping] for grouping in self.groupings]
 
     def _accumulate(
