@@ -52,7 +52,8 @@ class Plan:
         """Merge the rows of a state that share their `keys`."""
         if CLUSTER in keys:
             parts = limit_clusters(parts, CLUSTER)
-        merged = aggregate_by(parts.lazy(), keys, self.layout.merge()).collect()
+        # Streaming gives each nested aggregate buffers of its own: a gigabyte for 200 models.
+        merged = aggregate_by(parts.lazy(), keys, self.layout.merge()).collect(engine="in-memory")
         return self.products.merge(parts, merged, keys) if self.products else merged
 
     def _column_of(self, key: str) -> str:

@@ -87,7 +87,8 @@ class RowProducts:
             .alias(name)
             for name, (a, b) in self._pairs.items()
         ]
-        return join_by(merged.lazy(), aggregate_by(moved, keys, products), keys).collect()
+        summed = aggregate_by(moved, keys, products)
+        return join_by(merged.lazy(), summed, keys).collect(engine="in-memory")
 
 
 def row_uncertainty(segments: pl.DataFrame, statistic: Statistic, rows: pl.Expr) -> pl.DataFrame:
@@ -104,7 +105,7 @@ def row_uncertainty(segments: pl.DataFrame, statistic: Statistic, rows: pl.Expr)
         _product(weight, weight)
     )
     found = Uncertainty(total(parts).clip(lower_bound=noise), rows, effective)
-    return segments.select(**found._asdict())
+    return _narrowed(segments, found).select(**found._asdict())
 
 
 def cluster_uncertainty(
@@ -126,6 +127,12 @@ def cluster_uncertainty(
     by_segment = per_cluster.lazy().group_by(_SEGMENT).agg(**found._asdict())
     joined = positions.lazy().join(by_segment, on=_SEGMENT, how="left", maintain_order="left")
     return joined.drop(_SEGMENT).collect()
+
+
+def _narrowed(frame: pl.DataFrame, expressions: Iterable[pl.Expr]) -> pl.DataFrame:
+    """The columns that are read. Planning takes longer the wider the frame is."""
+    names = dict.fromkeys(name for each in expressions for name in each.meta.root_names())
+    return pl.DataFrame([frame.get_column(name) for name in names])
 
 
 def _main_weight(statistic: Statistic) -> Term:
@@ -180,7 +187,7 @@ def _cluster_share(share: Share, segments: pl.DataFrame, segment: pl.Series) -> 
 
 def _gradient(segments: pl.DataFrame, statistic: Statistic) -> Mapping[Share, pl.Series]:
     """How the statistic moves with each total, by central differences of its formula."""
-    state = segments.select(term.result for term in statistic.terms)
+    state = _narrowed(segments, (pl.col(term.result) for term in statistic.terms))
     gradient: dict[Share, pl.Series] = {}
     for term, weight in statistic.averages:
         mean = state[term.result]
