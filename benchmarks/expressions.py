@@ -1,6 +1,7 @@
 """MAE, MAPE and R², grouped and not."""
 
 import sys
+from statistics import median
 
 import duckdb
 import polars as pl
@@ -97,7 +98,7 @@ def run(folder):
     show("100 rows, lazy", ungrouped(rows.head(100), 1001, lazy=True))
     for times in (1, 10):
         query = f"pl.scan_parquet({write_repeated(rows, times, path)!r}).group_by('g')"
-        peak = peak_megabytes(
-            f"{query}.agg(m('y', 'p') for m in (rg.mae, rg.mape, rg.r2)).collect()"
-        )
+        statement = f"{query}.agg(m('y', 'p') for m in (rg.mae, rg.mape, rg.r2)).collect()"
+        # How far the scan reads ahead differs from run to run.
+        peak = median(peak_megabytes(statement) for _ in range(5))
         print(f"| peak memory, lazy, {times * 10}M Parquet rows | {peak:.0f} MB | |")
