@@ -14,8 +14,8 @@ assert_type(rg.mae("y", ["a", "b"], sample_weight="w", window=rg.Rolling("7d", b
 assert_type(y.pipe(rg.r2, "a", multioutput=[0.3, 0.7]), pl.Expr)
 assert_type(rg.RegerrNamespace(y).pinball("a", alpha=0.9), pl.Expr)
 
-metrics = {"mae": rg.mae, "p90": partial(rg.pinball, alpha=0.9)}
-report = rg.report(rg.scan("rows.parquet"), "y", ["a", "b"], by=["g", ("g", y)], metrics=metrics)
+rows, p90 = rg.scan("rows.parquet"), partial(rg.pinball, alpha=0.9)
+report = rg.report(rows, "y", ["a", "b"], by=["g", ("g", y)], metrics={"mae": rg.mae, "p90": p90})
 assert_type(report.worst(3), pl.DataFrame)
 assert_type(rg.merge([rg.summarize("rows.parquet", "y", "a")]).report(), rg.Report)
 assert_type(rg.compare("rows.parquet", "y", "a", baseline="b"), pl.DataFrame)

@@ -163,7 +163,7 @@ class Report:
 
         page = as_page(self._view(), title or f"Prediction errors for {self._target}")
         with replacing(path) as draft:
-            draft.write_text(page, encoding="utf-8")
+            draft.write(page.encode())
 
     def __arrow_c_stream__(self, requested_schema: object | None = None) -> object:
         return self.table.__arrow_c_stream__(requested_schema)

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import polars as pl
 import polars.selectors as cs
@@ -59,8 +59,8 @@ def write(table: Any, path: str | os.PathLike[str]) -> None:
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a draft's path, and move the draft to `path` if all went well."""
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Yield an open draft, and move the draft to `path` if all went well."""
     if "://" in str(path):
         raise ValueError(f"cannot replace {path} safely; for a URL use Polars' own sink")
     target = Path(path).expanduser().resolve()
@@ -70,10 +70,11 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise IsADirectoryError(f"cannot write {path}: it is a folder")
     draft = target.with_name(f".{os.urandom(8).hex()}.tmp")
     try:
-        draft.touch()
-        if target.exists():
-            shutil.copymode(target, draft)
-        yield draft
+        # Given a path, a failed sink can still create the file after we have removed it.
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield file
         os.replace(draft, target)
     finally:
         draft.unlink(missing_ok=True)
@@ -95,18 +96,17 @@ def without_formulas(frame: pl.LazyFrame) -> pl.LazyFrame:
     )
 
 
-def _sink_json(frame: pl.LazyFrame, path: Path) -> None:
-    with path.open("w", encoding="utf-8") as file:
-        file.write("[")
-        batches = (batch for batch in frame.collect_batches() if batch.height)
-        for index, batch in enumerate(batches):
-            file.write("," * bool(index) + batch.write_json()[1:-1])
-        file.write("]\n")
+def _sink_json(frame: pl.LazyFrame, file: BinaryIO) -> None:
+    file.write(b"[")
+    batches = (batch for batch in frame.collect_batches() if batch.height)
+    for index, batch in enumerate(batches):
+        file.write(b"," * bool(index) + batch.write_json()[1:-1].encode())
+    file.write(b"]\n")
 
 
-def _sink_ipc_stream(frame: pl.LazyFrame, path: Path) -> None:
+def _sink_ipc_stream(frame: pl.LazyFrame, file: BinaryIO) -> None:
     import pyarrow as pa
 
-    with pa.ipc.new_stream(str(path), frame.clear().collect().to_arrow().schema) as writer:
+    with pa.ipc.new_stream(file, frame.clear().collect().to_arrow().schema) as writer:
         for batch in frame.collect_batches():
             writer.write_table(batch.to_arrow())
