@@ -1,6 +1,6 @@
 """Turn rows into the state of each grouping, a chunk at a time."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 
@@ -69,10 +69,12 @@ class Plan:
         return frame.with_columns(self.computed).select(**(keys | self.layout.sources()))
 
     def _states_from_batches(self, rows: pl.LazyFrame, on_rows: OnRows) -> list[pl.DataFrame]:
+        batches: Iterator[pl.DataFrame]
         batches = (limit_clusters(batch, _KEY + CLUSTER) for batch in chunks.batches(rows))
         first = next(batches)
         sample = first.gather_every(first.height // SAMPLE_ROWS + 1)
-        batches = (batch for batch in chain(iter([first]), batches))
+        # Put back through an iterator, which lets go of the batch once it is used.
+        batches = chain(iter([first]), batches)
         del first
         keys = sample.select(self._named(self.keys))
 

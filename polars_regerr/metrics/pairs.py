@@ -38,11 +38,9 @@ class Pairs:
             self._conditions["kept"] = keep
         weight = None
         if WEIGHT in columns:
-            self._conditions["weighs"] = self._float(WEIGHT).ne_missing(0.0)
             factor = self._float(WEIGHT)
-            negative = reduce(
-                and_, (c for role, c in self._conditions.items() if role != "weighs"), factor < 0
-            )
+            negative = self.complete & (factor < 0)
+            self._conditions["weighs"] = factor.ne_missing(0.0)
             fine = passes(bad=negative, message="sample_weight must not be negative")
             weight = Weight(only_where(self.complete & fine, factor), factor)
         self.true = self.column(self._true)

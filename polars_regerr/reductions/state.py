@@ -7,10 +7,7 @@ from typing import Literal, NamedTuple
 
 import polars as pl
 
-from polars_regerr.reductions.base import (
-    Weight,
-    only_where,
-)
+from polars_regerr.reductions.base import Weight, only_where
 from polars_regerr.reductions.whole import Whole
 
 # Starts the name of every working column, so that none meets a user's key.
@@ -70,8 +67,8 @@ class Term:
         """Aggregations from this term's input to its state."""
         value = pl.col(self.column)
         if self.kind == "variance":
-            weight = self.row_weight
-            rows = Whole(value, None if weight is None else Weight(weight, weight))
+            assert self.streams, "weighted variances are reduced by QuickReduction"
+            rows = Whole(value, None)
             return [rows.variance(value).alias(self.column), rows.centre(value).alias(self.centre)]
         if self.kind == "max":
             return [value.nan_max()]
@@ -141,7 +138,7 @@ class Layout:
         return rows.select(*keys, *(term.value.alias(term.column) for term in self.terms))
 
     def reduce(self) -> list[pl.Expr]:
-        """Aggregations from the `inputs` of some rows to their state."""
+        """Aggregations from the `inputs` of some rows to their state, if it `streams`."""
         return [column for term in self.terms for column in term.reduce()]
 
     def merge(self) -> list[pl.Expr]:
