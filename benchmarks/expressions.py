@@ -85,7 +85,22 @@ def ungrouped(rows, repeats, *, lazy):
     return race(contenders, repeats=repeats, answer=as_numbers)
 
 
+def weighted(rows):
+    sql = """select g, 1 - sum(w * (y - p) * (y - p)) / (sum(w * y * y) - sum(w * y) ** 2 / sum(w))
+        from rows group by g"""
+    query = rows.lazy().group_by("g").agg(rg.r2("y", "p", sample_weight="w"))
+    contenders = {
+        "ours": query.collect,
+        "DuckDB raw sums": lambda: duckdb.from_arrow(rows).query("rows", sql).pl(),
+    }
+    show("weighted R², lazy, 1,000 groups", race(contenders, answer=as_numbers))
+
+
 def run(folder):
+    names = pl.Series(["baseline", "linear", "gbm", "net"])
+    by_model = predictions(ROWS, 4).with_columns(g=pl.lit(names).gather("g"))
+    show("eager, MAPE alone, 4 text labels", eager_grouped(by_model, 1))
+    weighted(predictions(ROWS))
     path = str(folder / "rows.parquet")
     races = {groups: grouped(predictions(ROWS, groups), path) for groups in (10, 1000, 100_000)}
     for work in races[10]:

@@ -53,7 +53,7 @@ def race(contenders, *, repeats=7, answer=None, rtol=1e-6):
 def as_numbers(result):
     """A result's numbers, with its rows sorted by the first column."""
     if isinstance(result, pl.DataFrame):
-        return result.sort(pl.first()).to_numpy().ravel()
+        return result.sort(pl.first()).select(pl.selectors.numeric()).to_numpy().ravel()
     return np.ravel(result)
 
 

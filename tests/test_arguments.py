@@ -1,7 +1,8 @@
 """Column arguments, output names, edge values and errors."""
 
 import math
-from datetime import date
+import pickle
+from datetime import date, datetime
 
 import numpy as np
 import polars as pl
@@ -186,3 +187,76 @@ def test_d2_has_no_baseline_outside_the_domain():
     with pytest.raises(pl.exceptions.PolarsError, match="a mean of y_true above 0"):
         rows.select(rg.d2_tweedie("y", "p", power=-1))
     assert math.isnan(value(rows, rg.d2_tweedie("y", "p", power=-1, strict=False)))
+
+
+def zoned(every):
+    start, end = datetime(2024, 3, 29), datetime(2024, 4, 9)
+    return pl.datetime_range(start, end, every, time_zone="Europe/Berlin", eager=True)
+
+
+DAYS = pl.date_range(date(2024, 1, 1), date(2024, 1, 31), eager=True)
+MONTHS = pl.date_range(date(2023, 8, 1), date(2025, 3, 1), "1mo", eager=True)
+REGULAR = {
+    "integers": [pl.int_range(5, 100, 5, eager=True).cast(pl.UInt8)],
+    "days": [DAYS],
+    "business days": [DAYS.filter(DAYS.dt.weekday() < 6)],
+    "months": [MONTHS],
+    "month ends": [MONTHS.dt.month_end()],
+    "months as text": [MONTHS.dt.strftime("%Y-%m")],
+    "years as fractions": [MONTHS.dt.year() + MONTHS.dt.month() / 12],
+    "year and month": [MONTHS.dt.year(), MONTHS.dt.month()],
+    "hours over a clock change": [zoned("1h")],
+    "days over a clock change": [zoned("1d")],
+    "date and hour": [zoned("1h").dt.date()[96:], zoned("1h").dt.hour()[96:]],
+}
+
+
+@pytest.mark.parametrize("kind", REGULAR)
+def test_a_history_needs_one_row_per_period(kind, engine):
+    times = {f"t{i}": time for i, time in enumerate(REGULAR[kind])}
+    history = pl.DataFrame(times).with_columns(y=pl.row_index() ** 2, series=1)
+    scale = rg.naive_mae("y", order_by=list(times), season=2)
+    expected = history["y"].diff(2).mean()
+    assert value(history.reverse(), scale, engine) == close(expected)
+    assert value(history.clear(), scale, engine) is None
+    both = pl.concat([history, history[:1].with_columns(series=2)]).lazy()
+    grouped = both.group_by("series").agg(scale).sort("series").collect(engine=engine)
+    assert grouped["naive_mae"].to_list() == close([expected, None])
+    for row in (3, 4, 5):
+        with pytest.raises(pl.exceptions.PolarsError, match="found a gap"):
+            column(history.remove(pl.row_index() == row), scale.over("series"), engine)
+        with pytest.raises(pl.exceptions.PolarsError, match="found a period twice"):
+            value(pl.concat([history, history[row]]), scale, engine)
+
+
+@pytest.mark.parametrize(
+    ("lowers", "uppers"),
+    [
+        (["m-lo-95", "m-lo-80"], ["m-hi-80", "m-hi-95"]),
+        (["a_lower", "b_lower"], ["b_upper", "a_upper"]),
+        (["q05", "q10"], ["q90", "q95"]),
+        (["low_0.025", "low_0.1"], ["high_0.9", "high_0.975"]),
+    ],
+)
+def test_bounds_pair_by_their_names(lowers, uppers):
+    rows = pl.DataFrame({"y": [9, 5], **dict(zip(lowers + uppers, [0, 2, 8, 10], strict=True))})
+    assert rows.select(rg.coverage("y", lowers, uppers)).row(0) == (1, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("lower", "upper"), [("m-lo-95", "m-hi-80"), (["a_lo", "b_lo"], "b_hi"), ("a_hi", "a_lo")]
+)
+def test_bounds_of_different_intervals_are_refused(lower, upper):
+    rows = pl.DataFrame(
+        dict.fromkeys(["y", "m-lo-95", "m-hi-80", "a_lo", "b_lo", "a_hi", "b_hi"], 1)
+    )
+    with pytest.raises(ValueError, match="not the ends of one interval"):
+        rows.select(rg.interval_score("y", lower, upper, alpha=0.2))
+
+
+@pytest.mark.parametrize("window", [None, rg.Rolling(2), rg.Rolling("2i", by="y1")])
+def test_metrics_pickle(window):
+    metric = rg.d2_pinball("y1", cs.starts_with("p"), window=window)
+    pickled = pickle.dumps(metric)
+    assert b"itertools" not in pickled  # From Python 3.14 on, its iterators don't pickle.
+    assert ROWS.select(pickle.loads(pickled)).equals(ROWS.select(metric))

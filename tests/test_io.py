@@ -239,3 +239,31 @@ def test_no_file_is_counted_twice_or_skipped_in_silence(tmp_path):
     with pytest.raises(ValueError, match=r"format of .*000001_0"):
         rg.scan(tmp_path)
     assert rg.scan(tmp_path, format="parquet").collect().height == ROWS.height
+
+
+@pytest.mark.parametrize(
+    "target", ["in.parquet", "~/in.parquet", "link.parquet", "a/../in.parquet"]
+)
+def test_a_result_never_replaces_its_input(target, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "a").mkdir()
+    for name in ("first.parquet", "in.parquet"):
+        ROWS.write_parquet(name)
+    (tmp_path / "link.parquet").symlink_to("in.parquet")
+    for source in (
+        "in.parquet",
+        (tmp_path / "in.parquet").as_uri(),
+        pl.scan_parquet(["first.parquet", "in.parquet"]).filter(g=1),
+        pyarrow.dataset.dataset("in.parquet"),
+    ):
+        made, summary = rg.report(source, "y", "p"), rg.summarize(source, "y", "p")
+        compared = rg.compare(source, "y", "p", baseline="q")
+        for result in (made, made.table, compared, summary, rg.merge([summary]).report()):
+            with pytest.raises(ValueError, match="would overwrite"):
+                rg.write(result, target)
+        with pytest.raises(ValueError, match="would overwrite"):
+            made.write_html(target)
+    with pytest.raises(ValueError, match="would overwrite"):
+        rg.write(pl.scan_parquet("in.parquet").select(rg.mae("y", "p")), target)
+    assert_frame_equal(pl.read_parquet("in.parquet"), ROWS)

@@ -1,6 +1,8 @@
 """Summaries merge into the figures of one pass, and stay readable."""
 
 import json
+import subprocess
+import sys
 from datetime import date
 from functools import partial
 from pathlib import Path
@@ -119,7 +121,72 @@ def test_what_a_summary_cannot_do_is_refused(tmp_path):
     summary.table.write_parquet(path)
     with pytest.raises(ValueError, match="not a summary"):
         rg.read_summary(path)
-    newer = json.dumps({"version": 2, **summary.settings})
+    newer = json.dumps({"version": 3, **summary.settings})
     summary.table.write_parquet(path, metadata={"polars_regerr.summary": newer})
-    with pytest.raises(ValueError, match=r"version 2.*upgrade"):
+    with pytest.raises(ValueError, match=r"version 3.*upgrade"):
         rg.read_summary(path)
+
+
+ts, p = pl.col("ts"), pl.col("p")
+TIMED = random_rows(7, nulls=0).with_columns(
+    ts=(pl.col("t") * 3600 * 10**6).cast(pl.Datetime("us", "UTC"))
+)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        [ts.dt.convert_time_zone(zone).dt.date() for zone in ("Asia/Tokyo", "UTC")],
+        [ts.dt.strftime(pattern) for pattern in ("%m", "%H")],
+        [p.round(digits) for digits in (0, 1)],
+        [pl.col("t").is_in([*range(50), last, *range(60, 99)]) for last in (55, 56)],
+        [p.bin_intervals([edge], labels=["low", "high"]) for edge in (4.0, 5.0)],
+        [p.map_batches(f, pl.Float64) for f in (lambda s: s // 1, lambda s: s // 2)],
+    ],
+)
+def test_expressions_that_differ_in_an_argument_do_not_merge(keys):
+    first, again, second = (summarize(TIMED, by=keys[i].alias("k")) for i in (0, 0, 1))
+    assert rg.merge([first, again]).report().table["n"][0] == 2 * TIMED.height
+    with pytest.raises(ValueError, match=r"differ in expressions.*'k'"):
+        rg.merge([first, second])
+
+
+def test_inputs_that_differ_in_an_argument_do_not_merge():
+    with pytest.raises(ValueError, match="differ in expressions"):
+        rg.merge(rg.summarize(TIMED, "y", p.round(digits)) for digits in (0, 1))
+
+
+def test_equal_expressions_merge_across_processes_and_polars_versions(tmp_path):
+    keys = """[pl.col("h").replace({"a": "b"}), pl.col("g").shift().over("h"),
+        rg.absolute_error("y", "p").round().alias("size")]"""
+    call = f'rg.summarize("{DATA.as_posix()}/summarized_rows.parquet", "y", "p", by={keys}'
+    code = f"import polars as pl, polars_regerr as rg, sys; {call}).write(sys.argv[1])"
+    subprocess.run([sys.executable, "-c", code, tmp_path / "s.parquet"], check=True)
+    here = eval(call + ")")
+    assert rg.merge([here, rg.read_summary(tmp_path / "s.parquet")]).table.height == len(here.table)
+
+    older = rg.read_summary(DATA / "summary_v2_polars_2_0.parquet")
+    here = eval(call + "[:2])")
+    assert rg.merge([here, older]).report().table["n"][0] == 2 * here.report().table["n"][0]
+
+
+@pytest.mark.parametrize("key", [p.bin_quantiles(2, labels=["low", "high"]), p > p.median()])
+def test_bins_cut_from_different_data_do_not_merge(key):
+    with pytest.raises(ValueError, match="cut from different data"):
+        rg.merge(summarize(part, by=key.alias("k")) for part in TIMED.iter_slices(30))
+
+
+def test_nothing_is_merged_twice(tmp_path):
+    first, second, third = (summarize(part) for part in TIMED.iter_slices(20))
+    rg.write(rg.merge([first, second]), tmp_path / "total.parquet")
+    total = rg.read_summary(tmp_path / "total.parquet")
+    old = [rg.read_summary(DATA / "summary_v1_plain.parquet") for _ in range(2)]
+    for summaries in (
+        [first, first],
+        [third, total, second],
+        [total, rg.merge([second, third])],
+        old,
+    ):
+        with pytest.raises(ValueError, match="count twice"):
+            rg.merge(summaries)
+    assert rg.merge([total, third]).report().table["n"][0] == TIMED.height

@@ -1,7 +1,7 @@
 """Each window equals the plain metric on that window's rows."""
 
 import math
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import polars as pl
@@ -175,10 +175,15 @@ def test_bursts_leave_no_trace_on_the_slow_path_without_nulls(name, weight, engi
     assert_same(column(rows, metric, engine), expected, name)
 
 
-def test_the_slow_path_refuses_work_that_would_not_fit_in_memory():
-    rows = pl.DataFrame({"y": np.arange(100_000.0)})
+@pytest.mark.parametrize("window", [rg.Rolling(500), rg.Rolling("500i", by="t")])
+def test_the_slow_path_refuses_work_that_would_not_fit_in_memory(window, engine):
+    rows = pl.DataFrame({"y": np.arange(300_000.0)}).with_columns(t=pl.row_index())
+    metric = rg.r2("y", 0, sample_weight=1, window=window)
     with pytest.raises(pl.exceptions.PolarsError, match="use a shorter window"):
-        rows.select(rg.r2("y", 0, sample_weight=1, window=rg.Rolling(50_000)))
+        column(rows, metric, engine)
+    # The streaming engine takes the series a few at a time instead.
+    with pytest.raises(pl.exceptions.PolarsError, match="fewer series at a time"):
+        rows.select(metric.over(pl.col("t") // 3000))
 
 
 @pytest.mark.parametrize(
@@ -202,3 +207,108 @@ def test_wrong_windows(build, message):
 def test_a_median_of_infinite_errors_by_a_small_integer(window, engine):
     rows = pl.DataFrame({"week": pl.Series(range(4), dtype=pl.Int8), "y": [0.0, *[math.inf] * 3]})
     assert column(rows, rg.medae("y", 0, window=window), engine)[1:] == [math.inf] * 3
+
+
+def sales(seed, *, zeros):
+    """Huge errors, perfect runs, constant runs and, if asked for, days without sales."""
+    rng, n = np.random.default_rng(seed), 240
+    y = rng.uniform(80, 120, n) * 10.0 ** rng.integers(-2, 5)
+    p = y * rng.uniform(0.8, 1.2, n)
+    y[100:125], y[150:170] = y[100], y[150]
+    p[rng.choice(60, 20, replace=False)] *= rng.uniform(1, 1e7, 20)
+    p[70:85], p[110:125] = y[70:85], y[110:125]
+    if zeros:
+        y[rng.choice(60, 20, replace=False)] = 0
+        y[180:210] *= rng.random(30) < 0.1
+        p[180:220] *= rng.random(40) < 0.1
+        y[190:200] = p[190:200] = 0
+    w = np.where(rng.random(n) < 0.1, 0, 10 ** rng.uniform(-1, 2, n))
+    rows = pl.DataFrame({"t": np.arange(n), "g": "all", "y": y, "p": p, "w": w})
+    return rows.with_columns(pl.when(pl.Series(rng.random(n) >= seed % 2 / 10)).then("p"))
+
+
+def polars_own_windows(rows, metric):
+    """Each way to ask Polars for the last 7 periods."""
+    dynamic = {"every": "1i", "period": "7i", "offset": "-7i", "closed": "right", "label": "right"}
+    rolled = metric.rolling("t", period="7i")
+    return [
+        rows.rolling("t", period="7i").agg(metric),
+        rows.rolling("t", period="7i", group_by="g").agg(metric),
+        rows.group_by_dynamic("t", **dynamic).agg(metric).head(240),
+        rows.select(rolled),
+        rows.select(rolled.over("g")),
+        rows.group_by("g").agg(rolled).explode("m"),
+    ]
+
+
+@each_metric
+@weighted_or_not
+def test_polars_own_windows(name, weight):
+    metric = CALLS[name]("y", "p", sample_weight=weight).alias("m")
+    for seed in range(4):
+        rows = sales(seed, zeros="deviance" not in name and name != "d2_tweedie")
+        expected = plain_per_window(rows, metric, last_rows(7))
+        # A mean of either sign can be next to 0, where only its absolute error is small.
+        slack = {"bias": 1e-7 * rows["y"].median()}.get(name, 1e-7 if "2" in name else 0)
+        lazy = polars_own_windows(rows.lazy(), metric)
+        results = [query.collect(engine=e) for query in lazy for e in ("in-memory", "streaming")]
+        for result in [*polars_own_windows(rows, metric), *results]:
+            found = result["m"].to_list()
+            assert [x is None for x in found] == [x is None for x in expected]
+            np.testing.assert_allclose(
+                np.array(found, float), np.array(expected, float), 1e-6, slack
+            )
+
+
+@pytest.mark.parametrize("name", ["mae", "mse", "mape", "huber", "medae"])
+def test_an_infinite_error_stays_infinite_in_its_own_windows_only(name):
+    rows = pl.DataFrame({"t": range(4), "y": 1.0, "p": [math.inf, math.inf, 1, 1]})
+    found = rows.rolling("t", period="2i").agg(m=CALLS[name]("y", "p"))["m"]
+    assert found.to_list() == [math.inf] * 3 + [0]
+
+
+@pytest.mark.parametrize("metric", [rg.mae, rg.d2_absolute_error])
+@pytest.mark.parametrize(
+    ("size", "zone", "start", "step"),
+    [
+        ("1mo", None, datetime(2024, 2, 26), 500),
+        ("1q", "America/New_York", datetime(2023, 11, 25), 1500),
+        ("1d", "Europe/Berlin", datetime(2024, 3, 30, 20), 20),
+        ("1d", "Europe/Berlin", datetime(2024, 10, 25, 20), 20),
+    ],
+)
+def test_a_calendar_window_depends_on_no_other_row(metric, size, zone, start, step):
+    minutes = np.cumsum(np.random.default_rng(0).integers(1, 2 * step, 200))
+    times = pl.Series([start + timedelta(minutes=int(m)) for m in minutes])
+    rows = random_rows(5, 200, nulls=0).with_columns(
+        t=times.dt.convert_time_zone(zone) if zone else times
+    )
+    windowed = metric("y", "p", window=rg.Rolling(size, by="t"))
+    count = rg.max_error("y", 0, window=rg.Rolling(size, by="t", min_samples=2))
+    pairs = rows.with_row_index("end").join(rows.with_row_index("i"), how="cross")
+    alone = pl.concat(
+        [pairs.select("end", "i", "t", "y"), pairs.select("end", "i", t="t_right", y="y")]
+    )
+    # With only its end and one other row at hand, is that row in the window?
+    inside = alone.with_columns(m=count.over("end", "i")).head(pairs.height)["m"].is_not_null()
+    members = pairs.filter(inside)
+    assert (members["t_right"] <= members["t"]).all()
+    expected = members.group_by("end").agg(m=metric("y_right", "p_right")).sort("end")["m"]
+    assert column(rows, windowed) == close(expected.to_list())
+
+
+@pytest.mark.parametrize(
+    ("size", "zone", "outside", "inside", "end"),
+    [
+        ("1mo", "UTC", (2, 10, 8), (2, 10, 9), (3, 10, 8)),
+        ("1mo", "UTC", (2, 29, 23), (3, 1, 0), (3, 30, 1)),  # There is no 30 February.
+        ("1d", "Europe/Berlin", (3, 30, 11), (3, 30, 12), (3, 31, 10)),  # 23 hours
+        ("1d", "Europe/Berlin", (3, 31, 0, 59), (3, 31, 1), (4, 1, 0, 30)),  # No 2:30 that day.
+        ("1d", "Europe/Berlin", (10, 26, 10), (10, 26, 11), (10, 27, 11)),  # 25 hours
+        ("24h", "Europe/Berlin", (10, 26, 11), (10, 26, 12), (10, 27, 11)),
+    ],
+)
+def test_where_a_calendar_window_starts(size, zone, outside, inside, end):
+    times = pl.Series([datetime(2024, *time, tzinfo=UTC) for time in (outside, inside, end)])
+    rows = pl.DataFrame({"t": times.dt.convert_time_zone(zone), "y": [9, 5, 1]})
+    assert column(rows, rg.max_error("y", 0, window=rg.Rolling(size, by="t")))[-1] == 5

@@ -19,6 +19,7 @@ from polars_regerr.analysis.inputs import (
 from polars_regerr.analysis.intervals import benjamini_hochberg, interval, p_values, read_sampling
 from polars_regerr.analysis.measures import Measure, Recorded, bind, count_complete
 from polars_regerr.analysis.segments import measure_segments
+from polars_regerr.io.origins import made_from, origins_of
 from polars_regerr.metrics.catalogue import Metric, Traits
 from polars_regerr.options import as_expression
 
@@ -99,9 +100,10 @@ def compare(
         ends = interval(difference, errors, ci, Traits()).to_dict()
         return {"n": n, "difference": difference, **ends, "p_value": p_values(difference, errors)}
 
-    return segments.per_model({model: columns(model) for model in rivals}).with_columns(
+    table = segments.per_model({model: columns(model) for model in rivals}).with_columns(
         p_adjusted=benjamini_hochberg(pl.col("p_value")), assumption=pl.lit(sampling.assumption)
     )
+    return made_from(table, origins_of(inputs.source.frame))
 
 
 def _paired(metric: Metric, inputs: Inputs, model: str, baseline: str) -> Mapping[str, Measure]:

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from polars_regerr.analysis.accumulate import Pile, Plan
+from polars_regerr.guard import guard_message
 from polars_regerr.io.errors import reading
 from polars_regerr.io.files import ROWS_PER_PART, Part, Source
-from polars_regerr.reductions.guard import guard_message
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

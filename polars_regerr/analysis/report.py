@@ -30,6 +30,7 @@ from polars_regerr.analysis.measures import (
     count_zero_actuals,
 )
 from polars_regerr.analysis.segments import Segments, measure_segments
+from polars_regerr.io.origins import made_from, origins_of
 from polars_regerr.io.write import replacing
 from polars_regerr.metrics.catalogue import Metric, split_options, traits_of
 from polars_regerr.metrics.errors import mae
@@ -162,7 +163,7 @@ class Report:
         from polars_regerr.render.page import as_page
 
         page = as_page(self._view(), title or f"Prediction errors for {self._target}")
-        with replacing(path) as draft:
+        with replacing(path, origins_of(self)) as draft:
             draft.write(page.encode())
 
     def __arrow_c_stream__(self, requested_schema: object | None = None) -> object:
@@ -289,7 +290,9 @@ def report(
     sampling = None if ci is None else read_sampling(ci, cluster, seed, frame)
     segments = measure_segments(record_cells(inputs, chosen), inputs, groupings, sampling, executor)
     rows = Rows(frame, inputs.true, inputs.models, inputs.weight)
-    return Report(segments, inputs.true.meta.output_name(), inputs.models, chosen, sampling, rows)
+    made = Report(segments, inputs.true.meta.output_name(), inputs.models, chosen, sampling, rows)
+    made_from(made.table, origins_of(inputs.source.frame))
+    return made_from(made, origins_of(made.table))
 
 
 def output_names(metrics: Iterable[str], *, has_intervals: bool = False) -> set[str]:

@@ -1,6 +1,7 @@
 """What a summary was made with, as it is stored and as it is compared before a merge."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Mapping, Sequence
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, TypedDict
@@ -8,6 +9,7 @@ from typing import Any, TypedDict
 import polars as pl
 
 from polars_regerr.analysis.inputs import Groupings, Inputs
+from polars_regerr.analysis.recipes import Recipe, recipe_of, same_tree
 from polars_regerr.metrics.catalogue import (
     CATALOGUE,
     Metric,
@@ -33,14 +35,16 @@ class Settings(TypedDict):
     by: list[str]
     metrics: dict[str, StoredMetric]
     expressions: dict[str, str]
+    recipes: dict[str, Recipe]
+    parts: list[str]
 
 
 def settings_of(inputs: Inputs, grain: Groupings, metrics: Mapping[str, Metric]) -> Settings:
     """The settings of a new summary."""
     # A literal key, such as the day of a daily run, rightly differs between summaries.
     derived = [key.alias(name) for name, key in grain.keys.items() if not key.meta.is_column()]
-    expressions = {
-        name: str(expression.meta.undo_aliases())
+    computed = {
+        name: expression
         for expression in inputs.computed + derived
         if expression.meta.root_names()
         for name in inputs.frame.select(expression).collect_schema()
@@ -51,7 +55,9 @@ def settings_of(inputs: Inputs, grain: Groupings, metrics: Mapping[str, Metric])
         "sample_weight": None if inputs.weight is None else inputs.weight.meta.output_name(),
         "by": list(grain.keys),
         "metrics": {name: stored_metric(name, metric) for name, metric in metrics.items()},
-        "expressions": expressions,
+        "expressions": {name: str(e.meta.undo_aliases()) for name, e in computed.items()},
+        "recipes": {name: recipe_of(e, is_key=name in grain.keys) for name, e in computed.items()},
+        "parts": [os.urandom(8).hex()],
     }
 
 
@@ -63,15 +69,50 @@ def metrics_of(settings: Settings) -> dict[str, Metric]:
     }
 
 
-def check_alike(first: Settings, other: Settings) -> None:
-    """Raise unless two summaries measure the same thing; the order of names is free."""
-    theirs: Mapping[str, Any] = other
-    for setting, ours in first.items():
-        reordered = isinstance(ours, list) and set(ours) == set(theirs[setting])
-        if ours != theirs[setting] and not reordered:
-            raise ValueError(
-                f"cannot merge summaries that differ in {setting}: {ours!r} and {theirs[setting]!r}"
-            )
+def merged_settings(all_settings: Sequence[Settings]) -> Settings:
+    """The settings of a merge. Raises unless all measure the same thing, on other rows."""
+    merged, *others = all_settings
+    for other in others:
+        _check_alike(merged, other)
+        merged = {**merged, "recipes": other["recipes"] | merged["recipes"]}
+    parts = [part for settings in all_settings for part in settings["parts"]]
+    if len(set(parts)) < len(parts):
+        raise ValueError(
+            "one of these summaries is given twice or is already part of another, so its rows "
+            "would count twice; merge either a total or its parts"
+        )
+    return {**merged, "parts": parts}
+
+
+def _check_alike(first: Settings, other: Settings) -> None:
+    def differ(setting: str, ours: object, theirs: object) -> ValueError:
+        return ValueError(
+            f"cannot merge summaries that differ in {setting}: {ours!r} and {theirs!r}"
+        )
+
+    for setting in ("y_true", "y_pred", "sample_weight", "by", "metrics"):
+        ours, theirs = first[setting], other[setting]
+        # The order of names is free.
+        if ours != theirs and not (isinstance(ours, list) and set(ours) == set(theirs or ())):
+            raise differ(setting, ours, theirs)
+    for name in first["expressions"] | other["expressions"]:
+        texts = first["expressions"].get(name), other["expressions"].get(name)
+        our_recipe, their_recipe = first["recipes"].get(name), other["recipes"].get(name)
+        if not (our_recipe and their_recipe):
+            if texts[0] != texts[1]:  # Version 1 stored only the text.
+                raise differ("expressions", *texts)
+        elif not same_tree(our_recipe["tree"], their_recipe["tree"]):
+            raise differ(f"expressions, or in their arguments, for {name!r}", *texts)
+        elif our_recipe["cut_from"] != their_recipe["cut_from"]:
+            raise cut_differently(name)
+
+
+def cut_differently(key: str) -> ValueError:
+    """The error for bins that mean something else in each summary."""
+    return ValueError(
+        f"cannot merge summaries whose key {key!r} was cut from different data, so that its bins "
+        "differ; bin with fixed edges"
+    )
 
 
 def stored_metric(name: str, metric: Metric) -> StoredMetric:

@@ -2,7 +2,10 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable, Sequence
+from hashlib import sha256
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 import polars as pl
@@ -25,9 +28,16 @@ from polars_regerr.analysis.inputs import (
 from polars_regerr.analysis.measures import Recorded
 from polars_regerr.analysis.report import Cell, Report, output_names, record_cells
 from polars_regerr.analysis.segments import Segments, in_order
-from polars_regerr.analysis.settings import Settings, check_alike, metrics_of, settings_of
+from polars_regerr.analysis.settings import (
+    Settings,
+    cut_differently,
+    merged_settings,
+    metrics_of,
+    settings_of,
+)
 from polars_regerr.io.errors import reading, require_columns
 from polars_regerr.io.files import Source
+from polars_regerr.io.origins import made_from, origins_of
 from polars_regerr.io.write import replacing
 from polars_regerr.options import check_choice
 from polars_regerr.reductions.state import stored_columns
@@ -35,7 +45,7 @@ from polars_regerr.reductions.state import stored_columns
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _METADATA_KEY = "polars_regerr.summary"
 
 
@@ -91,12 +101,14 @@ class Summary:
         plan = Plan(recorded.layout, groupings.keys, groupings.sets)
         segments = Segments(recorded, groupings, [plan.merge(state, s) for s in groupings.sets])
         models = as_list(y_pred) or self.settings["y_pred"]
-        return Report(segments, self.settings["y_true"], models, chosen)
+        return made_from(
+            Report(segments, self.settings["y_true"], models, chosen), origins_of(self)
+        )
 
     def write(self, path: str | os.PathLike[str]) -> None:
         """Store the summary as a Parquet file, for `read_summary`."""
         metadata = {_METADATA_KEY: json.dumps({"version": FORMAT_VERSION, **self.settings})}
-        with replacing(path) as draft:
+        with replacing(path, origins_of(self)) as draft:
             self.table.write_parquet(draft, metadata=metadata)
 
     def __repr__(self) -> str:
@@ -145,7 +157,8 @@ def summarize(
     settings = settings_of(inputs, grain, chosen)
     plan = Plan(recorded.layout, grain.keys, [tuple(grain.keys)], inputs.computed)
     (state,) = collect_states(plan, inputs.source, executor)
-    return Summary(_stored(state, recorded, settings["by"]), settings)
+    summary = Summary(_stored(state, recorded, settings["by"]), settings)
+    return made_from(summary, origins_of(inputs.source.frame))
 
 
 def merge(summaries: Iterable[Summary]) -> Summary:
@@ -166,15 +179,21 @@ def merge(summaries: Iterable[Summary]) -> Summary:
             raise TypeError(
                 f"merge takes summaries, from summarize or read_summary; got {summary!r}"
             )
-        check_alike(summaries[0].settings, summary.settings)
-    settings = summaries[0].settings
+    settings = merged_settings([summary.settings for summary in summaries])
+    for key, text in settings["expressions"].items():
+        # Of bins in a version 1 file, only the labels show where they were cut.
+        if key in settings["by"] and re.search(r"\.(q?cut|bin_\w+)\(", text):
+            unsure = any(key not in summary.settings["recipes"] for summary in summaries)
+            if unsure and len({_bins(summary.table[key]) for summary in summaries}) > 1:
+                raise cut_differently(key)
     keys = {name: pl.col(name) for name in settings["by"]}
     recorded = _record(settings)
     columns = summaries[0].table.columns
     tables = _with_common_key_types([summary.table.select(columns) for summary in summaries], keys)
     parts = _working(pl.concat(tables, how="vertical_relaxed"), recorded, keys)
     state = Plan(recorded.layout, keys, []).merge(parts, tuple(keys))
-    return Summary(_stored(state, recorded, settings["by"]), settings)
+    origins = (file for summary in summaries for file in origins_of(summary))
+    return made_from(Summary(_stored(state, recorded, settings["by"]), settings), origins)
 
 
 def read_summary(path: str | os.PathLike[str]) -> Summary:
@@ -193,16 +212,20 @@ def read_summary(path: str | os.PathLike[str]) -> Summary:
         if (stored := stored_settings(file)) is None:
             raise ValueError("it is not a summary; `summarize` makes one from rows")
         settings = json.loads(stored)
-        if (version := settings.pop("version", None)) != FORMAT_VERSION:
+        if (version := settings.pop("version", None)) not in range(1, FORMAT_VERSION + 1):
             raise ValueError(
                 f"it has summary format version {version}, and this release reads up to "
                 f"version {FORMAT_VERSION}; upgrade to a newer polars-regerr"
             )
+        if version == 1:
+            # It has no mark of its own, so its name and content stand for one.
+            mark = sha256(os.fsencode(Path(file).resolve().name) + Path(file).read_bytes())
+            settings |= {"recipes": {}, "parts": [mark.hexdigest()[:16]]}
         if missing := Settings.__annotations__.keys() - settings.keys():
             raise ValueError(f"its settings lack {sorted(missing)}")
         table = pl.read_parquet(file, glob=False, hive_partitioning=False)
     require_columns(_stored_names(_record(settings)), table.columns)
-    return Summary(table, cast(Settings, settings))
+    return made_from(Summary(table, cast(Settings, settings)), [os.path.abspath(file)])
 
 
 def stored_settings(file: str) -> str | None:
@@ -261,6 +284,10 @@ def _with_common_key_types(tables: list[pl.DataFrame], keys: Iterable[str]) -> l
         elif not (all(d.is_integer() for d in dtypes) or len({_kind(d) for d in dtypes}) == 1):
             raise ValueError(f"cannot merge summaries whose key {key!r} has the dtypes {dtypes}")
     return tables
+
+
+def _bins(key: pl.Series) -> frozenset[object]:
+    return frozenset(key.dtype.categories if isinstance(key.dtype, pl.Enum) else key.drop_nulls())
 
 
 def _kind(dtype: pl.DataType) -> object:

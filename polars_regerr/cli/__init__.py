@@ -9,8 +9,8 @@ import polars as pl
 
 from polars_regerr.cli.commands import run
 from polars_regerr.cli.parser import MISTAKE, build_parser
+from polars_regerr.guard import guard_message
 from polars_regerr.io.errors import first_line
-from polars_regerr.reductions.guard import guard_message
 from polars_regerr.render.view import printable
 
 

@@ -1,6 +1,5 @@
 """From parsed flags to the library's calls, and their results to the screen or a file."""
 
-import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator
@@ -19,6 +18,7 @@ from polars_regerr.cli.progress import progress_bar
 from polars_regerr.cli.specs import Key, parse_gate, parse_key, parse_metrics
 from polars_regerr.io.errors import reading
 from polars_regerr.io.formats import SUFFIXES, format_of, suffix_of
+from polars_regerr.io.origins import refuse_to_replace
 from polars_regerr.io.paths import list_files
 from polars_regerr.io.scan import open_source
 from polars_regerr.io.write import without_formulas, write
@@ -57,8 +57,7 @@ def _check_out(flags: Namespace, files: list[str]) -> None:
     """Refuse before the work, not after it."""
     if not flags.out:
         return
-    if os.path.exists(flags.out) and any(os.path.samefile(flags.out, file) for file in files):
-        raise ValueError(f"--out {flags.out} would overwrite an input file")
+    refuse_to_replace(flags.out, files)
     if flags.command == "report" and flags.out.lower().endswith(_PAGES):
         import polars_regerr.render.page  # noqa: F401
     elif flags.command == "summarize" and SUFFIXES.get(suffix_of(flags.out)) != "parquet":

@@ -9,6 +9,7 @@ import polars as pl
 
 from polars_regerr.io.errors import reading
 from polars_regerr.io.formats import SUFFIXES, Format, format_of, suffix_of
+from polars_regerr.io.origins import made_from
 from polars_regerr.io.paths import Partition, list_files, partition_of
 from polars_regerr.io.streams import spool
 from polars_regerr.io.text import require_same_columns, scan_text
@@ -52,6 +53,17 @@ def open_files(
     if any("://" in path for path in paths):
         return _open_urls(paths, format, options)
     files = list_files(paths, format)
+    source = _open_local(files, format, options, text_hints)
+    made_from(source.frame, files)
+    return source
+
+
+def _open_local(
+    files: dict[str, Partition],
+    format: Format | None,
+    options: dict[str, Any],
+    text_hints: dict[str, Any],
+) -> Source:
     if format is None:
         formats = {format_of(file): file for file in files}
         if len(formats) > 1:

@@ -9,6 +9,7 @@ import polars as pl
 
 from polars_regerr.io.files import Part, Source, open_files
 from polars_regerr.io.formats import Format
+from polars_regerr.io.origins import made_from, origins_of
 from polars_regerr.io.streams import scan_stream
 
 
@@ -66,13 +67,15 @@ def open_source(
 
 def _scan_object(source: Any) -> pl.LazyFrame:
     if isinstance(source, pl.DataFrame):
-        return source.lazy()
+        return made_from(source.lazy(), origins_of(source))
     if isinstance(getattr(source, "table", None), pl.DataFrame):
         return _scan_object(source.table)  # A report.
     if isinstance(source, Mapping):
         return pl.LazyFrame(dict(source))
     if _is_instance(source, "pyarrow.dataset", "Dataset"):
-        return pl.scan_pyarrow_dataset(source)
+        return made_from(
+            pl.scan_pyarrow_dataset(source), map(os.path.abspath, getattr(source, "files", ()))
+        )
     if _is_instance(source, "pandas", "DataFrame"):
         import pyarrow as pa
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from polars_regerr.reductions.guard import guard
+from polars_regerr.guard import guard
 
 MISSING = ["NA", "N/A", "n/a", "na", "#N/A", "#NA", "<NA>", "null", "NULL", "None", "\\N"]
 

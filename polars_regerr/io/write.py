@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -11,6 +11,7 @@ import polars as pl
 import polars.selectors as cs
 
 from polars_regerr.io.formats import COMPRESSIONS, format_of, suffix_of
+from polars_regerr.io.origins import origins_of, refuse_to_replace
 from polars_regerr.io.scan import scan
 
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
@@ -22,12 +23,12 @@ def write(table: Any, path: str | os.PathLike[str]) -> None:
 
     A LazyFrame is streamed. The file appears only once it is complete. In CSV, text that
     a spreadsheet would run as a formula gets a leading apostrophe. In JSON, which has no
-    NaN or infinity, those become null.
+    NaN or infinity, those become null. A result never replaces a file that it was made from.
 
     Parameters
     ----------
     table
-        A frame, a report, or any other source that `scan` takes.
+        A frame, a report, a summary, or any other source that `scan` takes.
     path
         Ends in ``.parquet``, ``.arrow``, ``.ipc``, ``.feather``, ``.arrows``, ``.csv``,
         ``.tsv``, ``.ndjson``, ``.jsonl`` or ``.json``.
@@ -41,8 +42,14 @@ def write(table: Any, path: str | os.PathLike[str]) -> None:
     if Path(path).suffix.lower() in COMPRESSIONS:
         raise ValueError(f"cannot write {path} compressed; write .parquet, which always is")
     format = format_of(path)
+    if format == "parquet" and hasattr(table, "settings"):
+        table.write(path)  # A summary, which is nothing without its settings.
+        return
     frame = scan(table)
-    with replacing(path) as draft:
+    origins = origins_of(table)
+    if isinstance(table, pl.LazyFrame) and _keeps_all_columns(table, path):
+        origins = frozenset()
+    with replacing(path, origins) as draft:
         if format == "parquet":
             frame.sink_parquet(draft)
         elif format == "ipc":
@@ -59,8 +66,12 @@ def write(table: Any, path: str | os.PathLike[str]) -> None:
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """Yield an open draft, and move the draft to `path` if all went well."""
+def replacing(path: str | os.PathLike[str], origins: Iterable[str]) -> Iterator[BinaryIO]:
+    """Yield an open draft, and move the draft to `path` if all went well.
+
+    `origins` are the files that the content was made from, which it must not replace.
+    """
+    refuse_to_replace(path, origins)
     if "://" in str(path):
         raise ValueError(f"cannot replace {path} safely; for a URL use Polars' own sink")
     target = Path(path).expanduser().resolve()
@@ -78,6 +89,14 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         os.replace(draft, target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _keeps_all_columns(frame: pl.LazyFrame, path: str | os.PathLike[str]) -> bool:
+    """Whether writing is an edit of the table at `path`, rather than a result in its place."""
+    try:
+        return scan(path).collect_schema().keys() <= frame.collect_schema().keys()
+    except (OSError, ValueError):
+        return False
 
 
 def without_formulas(frame: pl.LazyFrame) -> pl.LazyFrame:

@@ -1,13 +1,14 @@
 """Turn column arguments into named outputs of typed columns, at plan time."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
-from itertools import count
 from numbers import Integral, Real
 from typing import NamedTuple
 
 import polars as pl
 
-from polars_regerr.reductions.base import Scope, TypedColumn, at_plan_time
+from polars_regerr.metrics.bounds import matching_uppers
+from polars_regerr.reductions.base import Resolver, Scope, TypedColumn, at_plan_time
 
 Columns = str | pl.Expr | float | Sequence[str | pl.Expr]
 
@@ -20,7 +21,9 @@ class Output(NamedTuple):
 
 
 def pair_columns(
-    arguments: Mapping[str, Columns], scope: Scope, build: Callable[[list[Output]], pl.Expr]
+    arguments: Mapping[str, Columns],
+    resolve: Resolver,
+    build: Callable[[list[Output], Scope], pl.Expr],
 ) -> pl.Expr:
     """Expand the arguments, pair them by position and hand the outputs to `build`.
 
@@ -30,14 +33,14 @@ def pair_columns(
     items = [(role, item) for role, value in arguments.items() for item in _parse(role, value)]
     packed = [item.meta.has_multiple_outputs() for _, item in items]
 
-    def with_dtypes(resolved: list[TypedColumn]) -> pl.Expr:
+    def with_dtypes(resolved: list[TypedColumn], scope: Scope) -> pl.Expr:
         by_role: dict[str, list[TypedColumn]] = {role: [] for role in arguments}
         for (role, _), is_packed, column in zip(items, packed, resolved, strict=True):
             by_role[role] += _unpack(column) if is_packed else [column]
-        return build(_outputs(by_role))
+        return build(_outputs(by_role), scope)
 
     inputs = [_pack(item) if pack else item for (_, item), pack in zip(items, packed, strict=True)]
-    return scope.resolve(inputs, with_dtypes)
+    return resolve(inputs, with_dtypes)
 
 
 def as_one_expression(expressions: Sequence[pl.Expr]) -> pl.Expr:
@@ -73,9 +76,8 @@ def _parse(role: str, value: Columns) -> list[pl.Expr]:
 def _pack(columns: pl.Expr) -> pl.Expr:
     """A struct, which carries several columns into a plan-time callback together."""
     # Its fields need distinct names, which those of `2 * pl.col("a", "b")` are not.
-    numbers = count()
     numbered = at_plan_time(
-        [columns], lambda one: one[0][0].alias(f"{next(numbers)} {_name(one[0])}")
+        [columns], lambda one: one[0][0].alias(f"{os.urandom(8).hex()} {_name(one[0])}")
     )
     # Polars refuses an empty struct before we could say that a selector matched nothing.
     return pl.struct(numbered, pl.lit(None).alias("filler"))
@@ -105,6 +107,9 @@ def _outputs(by_role: dict[str, list[TypedColumn]]) -> list[Output]:
     if any(len(columns) not in (1, size) for columns in by_role.values()):
         counts = ", ".join(f"{role} has {len(columns)}" for role, columns in by_role.items())
         raise ValueError(f"column counts must be equal, or 1; {counts}")
+    if "upper" in by_role:
+        lowers, uppers = ([_name(c) for c in by_role[end]] for end in ("lower", "upper"))
+        by_role["upper"] = [by_role["upper"][i] for i in matching_uppers(lowers, uppers)]
     paired = [
         {role: columns[i % len(columns)] for role, columns in by_role.items()} for i in range(size)
     ]

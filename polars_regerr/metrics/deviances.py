@@ -9,11 +9,12 @@ from polars_regerr.metrics.catalogue import LOSS, SCORE, metric
 from polars_regerr.metrics.columns import Columns
 from polars_regerr.metrics.evaluate import Formula, Options, aggregate
 from polars_regerr.metrics.pairs import Domain, Pairs
-from polars_regerr.metrics.rows import mean_of, squared
-from polars_regerr.metrics.scores import skill, variance_score
-from polars_regerr.options import (
-    check_number,
+from polars_regerr.metrics.rows import (
+    mean_of,
+    mean_squared,
 )
+from polars_regerr.metrics.scores import skill, variance_score
+from polars_regerr.options import check_number
 from polars_regerr.reductions.base import once
 
 _SERIES_RANGE = 1e-3
@@ -157,7 +158,7 @@ def _mean_deviance(name: str, power: float, strict: bool) -> Formula:
     needs = "y_true > 0 and " if power >= 2 else "y_true >= 0 and " if power >= 1 else ""
     domain = Domain(name, f"{needs}y_pred > 0", strict=strict)
     if power == 0:
-        return mean_of(squared)
+        return mean_squared
 
     def loss(pairs: Pairs) -> pl.Expr:
         outside = pairs.pred <= 0

@@ -8,10 +8,14 @@ from polars_regerr.metrics.catalogue import LOSS, Traits, metric
 from polars_regerr.metrics.columns import Columns
 from polars_regerr.metrics.evaluate import Options, aggregate
 from polars_regerr.metrics.pairs import Pairs
-from polars_regerr.metrics.rows import absolute, mean_of, root_mean_of, squared
-from polars_regerr.options import (
-    check_number,
+from polars_regerr.metrics.rows import (
+    absolute,
+    mean_absolute,
+    mean_of,
+    mean_squared,
+    root_of,
 )
+from polars_regerr.options import check_number
 
 
 @metric(LOSS)
@@ -24,7 +28,7 @@ def mae(y_true: Columns, y_pred: Columns, **options: Unpack[Options]) -> pl.Expr
     >>> df.select(pl.col("y").regerr.mae("p")).item()
     0.5
     """
-    return aggregate("mae", mean_of(absolute), y_true, y_pred, options)
+    return aggregate("mae", mean_absolute, y_true, y_pred, options)
 
 
 @metric(LOSS)
@@ -37,7 +41,7 @@ def mse(y_true: Columns, y_pred: Columns, **options: Unpack[Options]) -> pl.Expr
     >>> df.select(pl.col("y").regerr.mse("p")).item()
     0.375
     """
-    return aggregate("mse", mean_of(squared), y_true, y_pred, options)
+    return aggregate("mse", mean_squared, y_true, y_pred, options)
 
 
 @metric(LOSS)
@@ -50,7 +54,7 @@ def rmse(y_true: Columns, y_pred: Columns, **options: Unpack[Options]) -> pl.Exp
     >>> df.select(pl.col("y").regerr.rmse("p")).item()
     0.6124
     """
-    return aggregate("rmse", root_mean_of(squared), y_true, y_pred, options)
+    return aggregate("rmse", root_of(mean_squared), y_true, y_pred, options)
 
 
 @metric(LOSS)

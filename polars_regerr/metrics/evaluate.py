@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import isfinite
 from numbers import Real
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 import polars as pl
 
 from polars_regerr.metrics.columns import Columns, Output, as_one_expression, pair_columns
 from polars_regerr.metrics.pairs import WEIGHT, Pairs
 from polars_regerr.reductions.base import ReducerFactory, Scope, total
-from polars_regerr.reductions.whole import Group
+from polars_regerr.reductions.overlapping import Group, in_groups
 
 Formula = Callable[[Pairs], pl.Expr]
 Multioutput = Literal["raw_values", "uniform_average", "variance_weighted"] | Iterable[float]
@@ -54,12 +54,14 @@ def evaluate(
     for option in options.keys() - DEFAULTS.keys():
         raise TypeError(f"{name}() got an unexpected keyword argument {option!r}")
     options = DEFAULTS | options
-    scope = _scope(options["window"])
+    window = options["window"]
+    if not isinstance(window, Scope | None):
+        raise ValueError(f"window must be rg.Rolling(...), rg.Cumulative() or None; got {window!r}")
     averaging = _averaging(name, options["multioutput"], variance_weighted)
     if (weight := options["sample_weight"]) is not None:
         arguments = {**arguments, WEIGHT: weight}
 
-    def build(outputs: list[Output]) -> pl.Expr:
+    def build(outputs: list[Output], scope: Scope) -> pl.Expr:
         values = [_run(formula, output, scope) for output in outputs]
         if averaging == "raw_values":
             return name_outputs(name, values, outputs)
@@ -69,7 +71,33 @@ def evaluate(
         weights = [1.0] * len(values) if isinstance(averaging, str) else averaging
         return _average(values, weights).alias(name)
 
-    return pair_columns(arguments, scope, build)
+    if window is not None:
+        return pair_columns(arguments, window.resolve, build)
+    return _Aggregate.of(
+        pair_columns(arguments, in_groups, build),
+        lambda: pair_columns(arguments, Group().resolve, build),
+    )
+
+
+class _Aggregate(pl.Expr):
+    """A metric that notices `.rolling(...)`, which the plan of a `group_by` doesn't show."""
+
+    _overlapping: Callable[[], pl.Expr]
+
+    @classmethod
+    def of(cls, plain: pl.Expr, overlapping: Callable[[], pl.Expr]) -> "_Aggregate":
+        aggregate = cls.__new__(cls)
+        vars(aggregate).update(vars(plain), _overlapping=overlapping)
+        return aggregate
+
+    def alias(self, name: str) -> pl.Expr:
+        return self.of(super().alias(name), lambda: self._overlapping().alias(name))
+
+    def rolling(self, *args: Any, **kwargs: Any) -> pl.Expr:
+        return self._overlapping().rolling(*args, **kwargs)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pl.Expr, (), self.__getstate__()
 
 
 def name_outputs(name: str, values: Sequence[pl.Expr], outputs: Sequence[Output]) -> pl.Expr:
@@ -82,18 +110,10 @@ def name_outputs(name: str, values: Sequence[pl.Expr], outputs: Sequence[Output]
     return as_one_expression([value.alias(n) for value, n in zip(values, names, strict=True)])
 
 
-def _scope(window: object) -> Scope:
-    if window is None:
-        return Group()
-    if not isinstance(window, Scope):
-        raise ValueError(f"window must be rg.Rolling(...), rg.Cumulative() or None; got {window!r}")
-    return window
-
-
 def _run(formula: Formula, output: Output, scope: Scope) -> pl.Expr:
     expressions, dtypes = zip(*output.columns.values(), strict=True)
     if isinstance(scope, Group):
-        return formula(Pairs(output.columns))
+        return formula(Pairs(output.columns, scope.reducer))
 
     def computation(columns: Sequence[pl.Expr], reducer: ReducerFactory) -> pl.Expr:
         typed = zip(columns, dtypes, strict=True)

@@ -5,17 +5,16 @@ from typing import Unpack
 
 import polars as pl
 
+from polars_regerr.guard import guard
 from polars_regerr.metrics.catalogue import LOSS, metric
 from polars_regerr.metrics.columns import Columns, Output, pair_columns
 from polars_regerr.metrics.evaluate import Formula, Options, aggregate, name_outputs
 from polars_regerr.metrics.pairs import Pairs
-from polars_regerr.metrics.rows import absolute, root, squared
-from polars_regerr.options import (
-    as_expression,
-    check_whole_number,
-)
-from polars_regerr.reductions.guard import guard
-from polars_regerr.reductions.whole import Group
+from polars_regerr.metrics.periods import is_regular
+from polars_regerr.metrics.rows import absolute, squared
+from polars_regerr.options import as_expression, check_whole_number
+from polars_regerr.reductions.base import Scope
+from polars_regerr.reductions.overlapping import Group
 
 OrderBy = str | pl.Expr | Sequence[str | pl.Expr] | None
 
@@ -37,7 +36,7 @@ def mase(
     >>> df.select(pl.col("y").regerr.mase("p", scale="scale")).item()
     0.5
     """
-    return aggregate("mase", _scaled(absolute), y_true, y_pred, options, scale=scale)
+    return aggregate("mase", _mase, y_true, y_pred, options, scale=scale)
 
 
 @metric(LOSS)
@@ -57,9 +56,7 @@ def rmsse(
     >>> df.select(pl.col("y").regerr.rmsse("p", scale="scale")).item()
     1.118
     """
-    return aggregate(
-        "rmsse", lambda p: root(_scaled(squared)(p)), y_true, y_pred, options, scale=scale
-    )
+    return aggregate("rmsse", _rmsse, y_true, y_pred, options, scale=scale)
 
 
 def naive_mae(
@@ -74,7 +71,8 @@ def naive_mae(
     y_true
         The history, one row per period. A null keeps its place and is left out.
     order_by
-        The time column or columns; rows may come in any order. None keeps the row order.
+        The time column or columns; rows may come in any order, but a gap or a repeated
+        period is an error. None takes the rows as consecutive periods.
     season
         The lag m, at least 1: a number, or a column that is constant within a series.
 
@@ -99,7 +97,8 @@ def naive_mse(
     y_true
         The history, one row per period. A null keeps its place and is left out.
     order_by
-        The time column or columns; rows may come in any order. None keeps the row order.
+        The time column or columns; rows may come in any order, but a gap or a repeated
+        period is an error. None takes the rows as consecutive periods.
     season
         The lag m, at least 1: a number, or a column that is constant within a series.
 
@@ -112,15 +111,21 @@ def naive_mse(
     return _naive("naive_mse", squared, y_true, order_by, season)
 
 
-def _scaled(loss: Formula) -> Formula:
-    def formula(pairs: Pairs) -> pl.Expr:
-        scale = pairs.column("scale")
-        mean = pairs.reduce.mean(
-            loss(pairs) / guard(scale, bad=scale < 0, message="scale must not be negative")
-        )
-        return pl.when(pairs.reduce.count_where(scale == 0) == 0).then(mean)
+def _mase(pairs: Pairs) -> pl.Expr:
+    return _unless_scale_is_zero(pairs, pairs.reduce.mean_ratio(pairs.error, _scale(pairs)))
 
-    return formula
+
+def _rmsse(pairs: Pairs) -> pl.Expr:
+    return _unless_scale_is_zero(pairs, pairs.reduce.mean(squared(pairs) / _scale(pairs))).sqrt()
+
+
+def _scale(pairs: Pairs) -> pl.Expr:
+    scale = pairs.column("scale")
+    return guard(scale, bad=scale < 0, message="scale must not be negative")
+
+
+def _unless_scale_is_zero(pairs: Pairs, value: pl.Expr) -> pl.Expr:
+    return pl.when(pairs.reduce.count_where(pairs.column("scale") == 0) == 0).then(value)
 
 
 def _naive(
@@ -144,17 +149,12 @@ def _naive(
         losses = loss(Pairs({"y_true": (later, dtype), "y_pred": (earlier, dtype)}))
         in_order = history.sort_by(times) if times else history
         value = in_order.implode().list.eval(losses).list.mean()
-        if times:
-            message = f"{name} cannot place a row whose order_by is null; drop or fill such rows"
-            value = guard(
-                value, bad=pl.any_horizontal(time.has_nulls() for time in times), message=message
-            )
-        return value
+        return pl.when(is_regular(name, times)).then(value) if times else value
 
-    def build(outputs: list[Output]) -> pl.Expr:
+    def build(outputs: list[Output], _: Scope) -> pl.Expr:
         return name_outputs(name, [scale(output) for output in outputs], outputs)
 
-    return pair_columns({"y_true": y_true}, Group(), build)
+    return pair_columns({"y_true": y_true}, Group().resolve, build)
 
 
 def _lag(name: str, season: int | str | pl.Expr) -> int | pl.Expr:

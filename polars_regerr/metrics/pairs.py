@@ -7,9 +7,9 @@ from operator import and_
 
 import polars as pl
 
+from polars_regerr.guard import guard, passes
 from polars_regerr.options import check_flag
 from polars_regerr.reductions.base import ReducerFactory, TypedColumn, Weight, only_where
-from polars_regerr.reductions.guard import guard, passes
 from polars_regerr.reductions.whole import Whole
 
 WEIGHT = "sample_weight"

@@ -11,10 +11,7 @@ from polars_regerr.metrics.evaluate import Formula, Options, aggregate, evaluate
 from polars_regerr.metrics.pairs import Pairs
 from polars_regerr.metrics.rows import mean_of
 from polars_regerr.metrics.scores import skill
-from polars_regerr.options import (
-    check_number,
-    check_share,
-)
+from polars_regerr.options import check_number, check_share
 from polars_regerr.reductions.base import once
 
 
@@ -36,9 +33,7 @@ def pinball(
     0.15
     """
     _check_quantile(alpha)
-    return aggregate(
-        "pinball", mean_of(lambda p: _pinball(p.error, alpha)), y_true, y_pred, options
-    )
+    return aggregate("pinball", _mean_pinball(alpha), y_true, y_pred, options)
 
 
 @metric(SCORE)
@@ -116,7 +111,10 @@ def coverage(
         )
 
     return evaluate(
-        "coverage", mean_of(inside), {"y_true": y_true, "lower": lower, "upper": upper}, options
+        "coverage",
+        _linear_mean(inside),
+        {"y_true": y_true, "lower": lower, "upper": upper},
+        options,
     )
 
 
@@ -160,6 +158,14 @@ def _pinball(error: pl.Expr, alpha: float) -> pl.Expr:
     return (error * pl.when(error < 0).then(float(alpha) - 1.0).otherwise(float(alpha))).abs()
 
 
+def _linear_mean(loss: Formula) -> Formula:
+    return lambda pairs: pairs.reduce.mean_absolute(loss(pairs))
+
+
+def _mean_pinball(alpha: float) -> Formula:
+    return _linear_mean(lambda pairs: _pinball(pairs.error, alpha))
+
+
 def _d2(alpha: float, force_finite: bool) -> Formula:
     _check_quantile(alpha)
 
@@ -167,4 +173,4 @@ def _d2(alpha: float, force_finite: bool) -> Formula:
         error = pairs.true - pairs.reduce.best_constant(pairs.true, alpha)
         return once(lambda error: _pinball(error, alpha), error)
 
-    return skill(mean_of(lambda p: _pinball(p.error, alpha)), mean_of(baseline), force_finite)
+    return skill(_mean_pinball(alpha), _linear_mean(baseline), force_finite)

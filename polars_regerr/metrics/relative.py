@@ -9,11 +9,12 @@ from polars_regerr.metrics.catalogue import LOSS, metric
 from polars_regerr.metrics.columns import Columns
 from polars_regerr.metrics.evaluate import Formula, Options, aggregate
 from polars_regerr.metrics.pairs import Pairs
-from polars_regerr.metrics.rows import absolute, absolute_log, mean_of, root_mean_of
-from polars_regerr.options import (
-    check_choice,
-    check_number,
+from polars_regerr.metrics.rows import (
+    absolute_log,
+    mean_absolute,
+    root_of,
 )
+from polars_regerr.options import check_choice, check_number
 
 
 @metric(LOSS)
@@ -50,7 +51,7 @@ def mape(
         # `when`, unlike `clip`, keeps the fast path of an eager group_by.
         true = pairs.every_true
         divisor = pl.when((true < epsilon) & (true > -epsilon)).then(epsilon).otherwise(true)
-        return pairs.reduce.mean((pairs.error / divisor).abs())
+        return pairs.reduce.mean_ratio(pairs.error, divisor)
 
     return aggregate("mape", formula, y_true, y_pred, options)
 
@@ -68,8 +69,8 @@ def smape(y_true: Columns, y_pred: Columns, **options: Unpack[Options]) -> pl.Ex
 
     def formula(pairs: Pairs) -> pl.Expr:
         size = pairs.true.abs() + pairs.pred.abs()
-        return pairs.reduce.mean(
-            pl.when(size == 0).then(0.0).otherwise(absolute(pairs) * 2.0 / size)
+        return pairs.reduce.mean_absolute(
+            pl.when(size == 0).then(0.0).otherwise(pairs.error * 2.0 / size)
         )
 
     return aggregate("smape", formula, y_true, y_pred, options)
@@ -87,7 +88,7 @@ def wape(y_true: Columns, y_pred: Columns, **options: Unpack[Options]) -> pl.Exp
     """
 
     def formula(pairs: Pairs) -> pl.Expr:
-        error, size = mean_of(absolute)(pairs), pairs.reduce.mean(pairs.true.abs())
+        error, size = mean_absolute(pairs), pairs.reduce.mean_absolute(pairs.true)
         return error / pl.when(size != 0).then(size)
 
     return aggregate("wape", formula, y_true, y_pred, options)
@@ -110,7 +111,7 @@ def msle(
     >>> df.select(pl.col("y").regerr.msle("p")).item()
     0.0397
     """
-    return aggregate("msle", mean_of(_squared_log("msle", strict)), y_true, y_pred, options)
+    return aggregate("msle", _msle("msle", strict), y_true, y_pred, options)
 
 
 @metric(LOSS)
@@ -130,9 +131,9 @@ def rmsle(
     >>> df.select(pl.col("y").regerr.rmsle("p")).item()
     0.1993
     """
-    return aggregate("rmsle", root_mean_of(_squared_log("rmsle", strict)), y_true, y_pred, options)
+    return aggregate("rmsle", root_of(_msle("rmsle", strict)), y_true, y_pred, options)
 
 
-def _squared_log(name: str, strict: bool) -> Formula:
+def _msle(name: str, strict: bool) -> Formula:
     size = absolute_log(name, strict=strict)
-    return lambda pairs: size(pairs).pow(2)
+    return lambda pairs: pairs.reduce.mean_square(size(pairs))

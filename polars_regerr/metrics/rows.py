@@ -6,6 +6,7 @@ from polars_regerr.metrics.catalogue import documented
 from polars_regerr.metrics.columns import Columns
 from polars_regerr.metrics.evaluate import Formula, aggregate
 from polars_regerr.metrics.pairs import Domain, Pairs
+from polars_regerr.reductions.overlapping import Group
 
 
 @documented
@@ -18,7 +19,7 @@ def absolute_error(y_true: Columns, y_pred: Columns) -> pl.Expr:
     >>> df.select(rg.absolute_error("y", "p")).to_series().to_list()
     [10.0, 5.0]
     """
-    return aggregate("absolute_error", absolute, y_true, y_pred, {})
+    return _per_row("absolute_error", absolute, y_true, y_pred)
 
 
 @documented
@@ -31,7 +32,7 @@ def squared_error(y_true: Columns, y_pred: Columns) -> pl.Expr:
     >>> df.select(rg.squared_error("y", "p")).to_series().to_list()
     [100.0, 25.0]
     """
-    return aggregate("squared_error", squared, y_true, y_pred, {})
+    return _per_row("squared_error", squared, y_true, y_pred)
 
 
 @documented
@@ -48,7 +49,7 @@ def relative_error(y_true: Columns, y_pred: Columns) -> pl.Expr:
     def formula(pairs: Pairs) -> pl.Expr:
         return pl.when(pairs.true != 0).then(pairs.error / pairs.true)
 
-    return aggregate("relative_error", formula, y_true, y_pred, {})
+    return _per_row("relative_error", formula, y_true, y_pred)
 
 
 @documented
@@ -67,7 +68,11 @@ def log_error(y_true: Columns, y_pred: Columns, *, strict: bool = True) -> pl.Ex
     [0.6931, -0.6931]
     """
     size = absolute_log("log_error", strict=strict)
-    return aggregate("log_error", lambda p: size(p) * p.error.sign(), y_true, y_pred, {})
+    return _per_row("log_error", lambda p: size(p) * p.error.sign(), y_true, y_pred)
+
+
+def _per_row(name: str, formula: Formula, y_true: Columns, y_pred: Columns) -> pl.Expr:
+    return aggregate(name, formula, y_true, y_pred, {"window": Group()})
 
 
 def absolute(pairs: Pairs) -> pl.Expr:
@@ -93,10 +98,13 @@ def mean_of(loss: Formula) -> Formula:
     return lambda pairs: pairs.reduce.mean(loss(pairs))
 
 
-def root_mean_of(loss: Formula) -> Formula:
-    return lambda pairs: root(mean_of(loss)(pairs))
+def mean_absolute(pairs: Pairs) -> pl.Expr:
+    return pairs.reduce.mean_absolute(pairs.error)
 
 
-def root(mean: pl.Expr) -> pl.Expr:
-    # Inside Polars' own `rolling`, a mean of squares can come out just below 0.
-    return mean.clip(lower_bound=0.0).sqrt()
+def mean_squared(pairs: Pairs) -> pl.Expr:
+    return pairs.reduce.mean_square(pairs.error)
+
+
+def root_of(formula: Formula) -> Formula:
+    return lambda pairs: formula(pairs).sqrt()

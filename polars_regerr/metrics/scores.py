@@ -9,11 +9,10 @@ from polars_regerr.metrics.catalogue import SCORE, metric
 from polars_regerr.metrics.columns import Columns
 from polars_regerr.metrics.evaluate import Formula, Options, aggregate
 from polars_regerr.metrics.pairs import Pairs
-from polars_regerr.metrics.rows import mean_of, squared
-from polars_regerr.options import (
-    check_flag,
-    check_whole_number,
+from polars_regerr.metrics.rows import (
+    mean_squared,
 )
+from polars_regerr.options import check_flag, check_whole_number
 from polars_regerr.reductions.base import only_where
 
 
@@ -37,7 +36,7 @@ def r2(
     >>> df.select(pl.col("y").regerr.r2("p")).item()
     0.9486
     """
-    formula = variance_score(mean_of(squared), force_finite)
+    formula = variance_score(mean_squared, force_finite)
     return aggregate("r2", formula, y_true, y_pred, options, variance_weighted=True)
 
 
@@ -92,7 +91,7 @@ def adjusted_r2(
     0.9229
     """
     check_whole_number("n_features", n_features, least=0)
-    plain = variance_score(mean_of(squared), force_finite)
+    plain = variance_score(mean_squared, force_finite)
 
     def formula(pairs: Pairs) -> pl.Expr:
         n = pairs.reduce.count().cast(pl.Float64)

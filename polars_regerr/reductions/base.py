@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
-from math import nan
+from math import inf, nan
 from operator import add
 from typing import NamedTuple
 
@@ -52,6 +52,18 @@ class Reducer(ABC):
     def mean(self, value: pl.Expr) -> pl.Expr:
         """Weighted mean of a value that is never negative."""
 
+    def mean_absolute(self, value: pl.Expr) -> pl.Expr:
+        """Weighted mean of |value|, for a value that grows no faster than the error."""
+        return self.mean(value.abs())
+
+    def mean_square(self, value: pl.Expr) -> pl.Expr:
+        """Weighted mean of value²."""
+        return self.mean(value.pow(2))
+
+    def mean_ratio(self, value: pl.Expr, divisor: pl.Expr) -> pl.Expr:
+        """Weighted mean of |value / divisor|, where a divisor may be next to 0."""
+        return self.mean((value / divisor).abs())
+
     def signed_mean(self, value: pl.Expr) -> pl.Expr:
         """Weighted mean of a value of either sign."""
         return self.mean(value)
@@ -88,6 +100,10 @@ class Reducer(ABC):
     def _weighted(self, value: pl.Expr) -> pl.Expr:
         return value if self._factor is None else value * self._factor
 
+    def _mean_by_sign(self, value: pl.Expr) -> pl.Expr:
+        above, below = value.clip(lower_bound=0.0), value.clip(upper_bound=0.0)
+        return self.mean_absolute(above) - self.mean_absolute(below)
+
     def _weighted_mean(self, average: Callable[[pl.Expr], pl.Expr], value: pl.Expr) -> pl.Expr:
         mean = average(self._weighted(value))
         return mean if self.weight is None else mean / average(self.weight)
@@ -100,11 +116,9 @@ Computation = Callable[[Sequence[pl.Expr], ReducerFactory], pl.Expr]
 class Scope(ABC):
     """The rows that a metric covers: a whole group, a window, or a part to merge later."""
 
-    def resolve(
-        self, columns: Sequence[pl.Expr], build: Callable[[list[TypedColumn]], pl.Expr]
-    ) -> pl.Expr:
+    def resolve(self, columns: Sequence[pl.Expr], build: "Builder") -> pl.Expr:
         """Build an expression once the dtypes of `columns` are known."""
-        return at_plan_time(columns, build)
+        return at_plan_time(columns, lambda typed: build(typed, self))
 
     @abstractmethod
     def run(self, computation: Computation, columns: Sequence[pl.Expr]) -> pl.Expr:
@@ -115,10 +129,19 @@ class Scope(ABC):
         return value
 
 
+Builder = Callable[[list[TypedColumn], Scope], pl.Expr]
+Resolver = Callable[[Sequence[pl.Expr], Builder], pl.Expr]
+
+
 def only_where(condition: pl.Expr, value: pl.Expr) -> pl.Expr:
     """A Float64 `value` where `condition` is true, and null elsewhere."""
     # An open `when` is closed anew on each use, which shows in the time of small queries.
     return pl.when(condition).then(value).otherwise(_NULL)
+
+
+def between_infinities(median: pl.Expr) -> pl.Expr:
+    """Polars interpolates two infinite errors to NaN; real NaNs are put back afterwards."""
+    return median.replace(nan, inf)
 
 
 def once(formula: Callable[..., pl.Expr], *values: pl.Expr) -> pl.Expr:

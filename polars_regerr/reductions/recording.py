@@ -6,6 +6,7 @@ from functools import partial
 import polars as pl
 
 from polars_regerr.reductions.base import (
+    Builder,
     Computation,
     NeedsRows,
     Reducer,
@@ -39,9 +40,7 @@ class _Recording(Scope):
         self._frame = frame
         self.terms: list[Term] = []
 
-    def resolve(
-        self, columns: Sequence[pl.Expr], build: Callable[[list[TypedColumn]], pl.Expr]
-    ) -> pl.Expr:
+    def resolve(self, columns: Sequence[pl.Expr], build: Builder) -> pl.Expr:
         resolved = []
 
         def capture(typed: list[TypedColumn]) -> pl.Expr:
@@ -49,7 +48,7 @@ class _Recording(Scope):
             return pl.lit(0)
 
         self._frame.select(at_plan_time(columns, capture)).collect_schema()
-        return build(resolved[0])
+        return build(resolved[0], self)
 
     def run(self, computation: Computation, columns: Sequence[pl.Expr]) -> pl.Expr:
         return computation(list(map(self._layout.hoist, columns)), partial(_Recorder, self._note))

@@ -1,12 +1,11 @@
 """Reductions that give each row the value of a window ending there, in linear time."""
 
 from collections.abc import Callable
-from math import inf, nan
 from typing import Any
 
 import polars as pl
 
-from polars_regerr.reductions.base import NeedsRows, Reducer, Weight
+from polars_regerr.reductions.base import NeedsRows, Reducer, Weight, between_infinities
 
 # roll(kernel, value, copies, **options) runs Polars' `rolling_<kernel>` over a window,
 # on a column in which every row stands `copies` times.
@@ -29,7 +28,7 @@ class Sliding(Reducer):
         return self._weighted_mean(self._average, value)
 
     def signed_mean(self, value: pl.Expr) -> pl.Expr:
-        return self.mean(value.clip(lower_bound=0.0)) - self.mean((-value).clip(lower_bound=0.0))
+        return self._mean_by_sign(value)
 
     def variance(self, value: pl.Expr) -> pl.Expr:
         return self._unweighted("var", value, ddof=0)
@@ -38,7 +37,7 @@ class Sliding(Reducer):
         return self._roll("max", value, 1)
 
     def _median(self, value: pl.Expr) -> pl.Expr:
-        return _between_infinities(self._unweighted("median", value))
+        return between_infinities(self._unweighted("median", value))
 
     def _unweighted(self, kernel: str, value: pl.Expr, **options: Any) -> pl.Expr:
         if self.weight is not None:
@@ -83,17 +82,12 @@ class Growing(Reducer):
     def _median(self, value: pl.Expr) -> pl.Expr:
         if self.weight is not None:
             raise NeedsRows("it takes a weighted median")
-        return _between_infinities(
+        return between_infinities(
             value.rolling_median_by(pl.int_range(value.len()), _ALL_EARLIER_ROWS)
         )
 
     def _total_weight(self) -> pl.Expr:
         return self.rows.cum_count() if self.weight is None else _running_sum(self.weight)
-
-
-def _between_infinities(median: pl.Expr) -> pl.Expr:
-    # Polars interpolates two infinite errors to NaN; real NaNs are put back afterwards.
-    return median.replace(nan, inf)
 
 
 def _running_sum(value: pl.Expr) -> pl.Expr:

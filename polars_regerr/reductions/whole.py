@@ -1,11 +1,10 @@
 """Reductions over all rows of a frame or group."""
 
 import sys
-from collections.abc import Sequence
 
 import polars as pl
 
-from polars_regerr.reductions.base import Computation, Reducer, Scope
+from polars_regerr.reductions.base import Reducer, between_infinities
 
 _HALF_MANTISSA = 2.0**27 + 1
 
@@ -25,14 +24,14 @@ class Whole(Reducer):
         return condition.sum()
 
     def mean(self, value: pl.Expr) -> pl.Expr:
-        return self._weighted_mean(pl.Expr.mean, value)
+        return self._own_mean(value)
 
     def variance(self, value: pl.Expr) -> pl.Expr:
         if self.weight is None:
             # Polars can leave rounding noise in the variance of a constant.
             return value.var(ddof=0) * (value.min() != value.max())
         shifted = value - self._pivot(value)
-        return self.mean((shifted - self.mean(shifted)).pow(2))
+        return self._own_mean((shifted - self._own_mean(shifted)).pow(2))
 
     def centre(self, value: pl.Expr) -> pl.Expr:
         """The mean to its last digit, even far from zero; exact for a constant."""
@@ -56,8 +55,19 @@ class Whole(Reducer):
 
     def _median(self, value: pl.Expr) -> pl.Expr:
         if self.weight is None:
-            return value.median()
+            return between_infinities(value.median())
         return _weighted_quantile(value, self.weight, 0.5)
+
+    def _own_mean(self, value: pl.Expr) -> pl.Expr:
+        """Polars' mean, which never slides if `value` holds an aggregate of its group."""
+        return self._per_weight(self._weighted(value).mean())
+
+    def _per_weight(self, mean: pl.Expr) -> pl.Expr:
+        return mean if self.weight is None else mean / self._mean_weight()
+
+    def _mean_weight(self) -> pl.Expr:
+        assert self.weight is not None
+        return self.weight.mean()
 
     def _pivot(self, value: pl.Expr) -> pl.Expr:
         # The heaviest row is near the mean however uneven the weights are. Where all
@@ -66,26 +76,19 @@ class Whole(Reducer):
         return value.max_by(self.weight).fill_null(0.0)
 
 
-class Overlapping(Whole):
-    """Groups that share rows, whose means Polars would take from a sliding sum that drifts."""
+class Recomputed(Whole):
+    """Windows that are summed one by one, so that no size of error leaves a trace."""
 
-    def mean(self, value: pl.Expr) -> pl.Expr:
+    def _own_mean(self, value: pl.Expr) -> pl.Expr:
         return self._weighted_mean(lambda rows: rows.implode().list.mean(), value)
 
 
 def _weighted_quantile(value: pl.Expr, weight: pl.Expr, quantile: float) -> pl.Expr:
     """The first value whose cumulative weight reaches the target, with the next on a tie."""
     value, weight = value.drop_nulls(), weight.drop_nulls()
-    target = weight.sum() * quantile
+    target = weight.implode().list.sum() * quantile  # A plain sum would slide.
     # A tie is judged within the rounding of the running sum, so scale doesn't matter.
     slack = target * (weight.len() + 2) * sys.float_info.epsilon
     reached = weight.sort_by(value).cum_sum().search_sorted((target - slack).append(target + slack))
     # The null answers for a position past the end; `null_on_oob` fails in groups on Polars 2.0.
     return value.sort().append(pl.lit(None, pl.Float64)).gather(reached).mean()
-
-
-class Group(Scope):
-    """All rows that Polars hands the expression; the scope when no window is given."""
-
-    def run(self, computation: Computation, columns: Sequence[pl.Expr]) -> pl.Expr:
-        return computation(columns, Whole)

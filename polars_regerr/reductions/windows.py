@@ -5,20 +5,28 @@ from dataclasses import KW_ONLY, dataclass
 from datetime import timedelta
 from functools import partial
 from numbers import Integral
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
+from polars_regerr.guard import guard
 from polars_regerr.options import as_expression, check_choice, check_whole_number
-from polars_regerr.reductions.base import Computation, NeedsRows, Scope, TypedColumn, at_plan_time
-from polars_regerr.reductions.guard import guard
+from polars_regerr.reductions.base import (
+    Computation,
+    NeedsRows,
+    Scope,
+    TypedColumn,
+    at_plan_time,
+    once,
+)
+from polars_regerr.reductions.calendar import even_axis
 from polars_regerr.reductions.running import Growing, Sliding, interleave
-from polars_regerr.reductions.whole import Overlapping
+from polars_regerr.reductions.whole import Recomputed
 
 Closed = Literal["right", "left", "both", "none"]
 
-# The slow path holds about 40 bytes for each row of each window.
-_MOST_ROWS_IN_ALL_WINDOWS = 250_000_000
+# Recomputed windows hold about 45 bytes for each row of each window.
+_MOST_ROWS_IN_ALL_WINDOWS = 50_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +39,7 @@ class Rolling(Scope):
     ----------
     size
         A number of rows or, with `by`, a duration such as ``"7d"`` (``"7i"`` for an
-        integer column).
+        integer column). Days and months go by the wall clock of the column's time zone.
     by
         The time column. It need not be sorted. Rows with equal times share a window,
         and a row with a null time is in none.
@@ -67,14 +75,24 @@ class Rolling(Scope):
                 raise ValueError(f"min_samples must be at most the window's {self._span} rows")
 
     def run(self, computation: Computation, columns: Sequence[pl.Expr]) -> pl.Expr:
-        try:
-            return computation(columns, partial(Sliding, self._roll))
-        except NeedsRows:
-            return self._window_by_window(computation, columns)
+        if self.by is None:
+            return _Slider(None, self._span, "right").run(computation, columns)
+
+        def by_time(typed: list[TypedColumn]) -> pl.Expr:
+            assert not isinstance(self.size, int)
+            time, size = even_axis(*typed[0], self.size)
+            if time.meta.eq(typed[0][0]):
+                return _Slider(time, size, self.closed).run(computation, columns)
+            return once(
+                lambda t, *c: _Slider(t, size, self.closed).run(computation, c), time, *columns
+            )
+
+        return at_plan_time([as_expression(self.by)], by_time)
 
     def finish(self, value: pl.Expr, complete: pl.Expr) -> pl.Expr:
         if self.min_samples is not None:
-            value = pl.when(self._count(complete) >= self.min_samples).then(value)
+            count = self.run(lambda c, reducer: reducer(c[0], None).count_where(c[0]), [complete])
+            value = pl.when(count >= self.min_samples).then(value)
         elif self.by is None:
             value = pl.when(pl.int_range(complete.len()) >= self._span - 1).then(value)
         return _end_at(value, self.closed) if self.by is None else value
@@ -83,11 +101,6 @@ class Rolling(Scope):
     def _span(self) -> int:
         assert isinstance(self.size, Integral)
         return int(self.size) + {"both": 1, "none": -1}.get(self.closed, 0)
-
-    @property
-    def _time(self) -> pl.Expr:
-        assert self.by is not None
-        return at_plan_time([as_expression(self.by)], _widened)
 
     def _check_duration(self) -> None:
         if not isinstance(self.by, str | pl.Expr):
@@ -104,15 +117,26 @@ class Rolling(Scope):
                 f"{self.size!r}; for rows in time order use Rolling(n) and .over(order_by=...)"
             )
 
-    def _count(self, condition: pl.Expr) -> pl.Expr:
-        return Sliding(self._roll, condition, None).count_where(condition)
+
+class _Slider(NamedTuple):
+    """A window of `size` rows or, along `time`, of a constant length."""
+
+    time: pl.Expr | None
+    size: Any
+    closed: Closed
+
+    def run(self, computation: Computation, columns: Sequence[pl.Expr]) -> pl.Expr:
+        try:
+            return computation(columns, partial(Sliding, self._roll))
+        except NeedsRows:
+            return self._window_by_window(computation, columns)
 
     def _roll(self, kernel: str, value: pl.Expr, copies: int, **options: Any) -> pl.Expr:
-        if self.by is None:
+        if self.time is None:
             slide = getattr(value, f"rolling_{kernel}")
-            rolled: pl.Expr = slide(self._span * copies, min_samples=1, **options)
+            rolled: pl.Expr = slide(self.size * copies, min_samples=1, **options)
         else:
-            time = self._time if copies == 1 else interleave(self._time, self._time)
+            time = self.time if copies == 1 else interleave(self.time, self.time)
             slide = getattr(value, f"rolling_{kernel}_by")
             rolled = slide(time, self.size, min_samples=1, closed=self.closed, **options)
         return rolled
@@ -122,28 +146,31 @@ class Rolling(Scope):
         # Inputs are evaluated once and packed, so that one like `y.shift()` sees the
         # whole column here too, and so that they can be put in time order.
         inputs = pl.struct(column.alias(str(i)) for i, column in enumerate(columns))
-        period: str | timedelta
-        closed: Closed
-        if self.by is None:
-            time, period, closed = pl.int_range(inputs.len()), f"{self._span}i", "right"
-        else:
-            assert not isinstance(self.size, int)
-            time, period, closed = self._time, self.size, self.closed
-        work = self._count(time.is_not_null()).cast(pl.Int64).sum()
+        time = pl.int_range(inputs.len()) if self.time is None else self.time
+        sizes = self._roll("sum", time.is_not_null().cast(pl.Int64), 1)
         time = guard(
             time,
-            bad=work > _MOST_ROWS_IN_ALL_WINDOWS,
+            bad=_over_all_series(sizes.sum()) > _MOST_ROWS_IN_ALL_WINDOWS,
             message="this metric is recomputed for each window, and rows × window exceeds "
-            f"{_MOST_ROWS_IN_ALL_WINDOWS:,}; use a shorter window or group_by_dynamic",
+            f"{_MOST_ROWS_IN_ALL_WINDOWS:,}; use a shorter window, or fewer series at a time",
         )
         packed = pl.struct(inputs=inputs, time=time).sort_by(time).filter(time.sort().is_not_null())
         field = pl.element().struct.field
         unpacked = [field("inputs").struct.field(str(i)) for i in range(len(columns))]
-        rolled: pl.Expr = computation(unpacked, Overlapping).rolling(
-            field("time"), period=period, closed=closed
+        period = f"{self.size}i" if self.time is None else self.size
+        rolled: pl.Expr = computation(unpacked, Recomputed).rolling(
+            field("time"), period=period, closed=self.closed
         )
         in_time_order = packed.implode().list.eval(rolled).explode(empty_as_null=True)
         return in_time_order.gather(time.rank("ordinal") - 1)
+
+
+def _over_all_series(count: pl.Expr) -> pl.Expr:
+    """The total of one count per series: under `over`, Polars holds all of them at once."""
+    # No native expression looks beyond its group. The function sees the counts, never a row.
+    return count.map_batches(
+        lambda counts: counts * 0 + counts.sum(), pl.Int64, is_elementwise=True
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -189,16 +216,6 @@ def _check_common(min_samples: int | None, closed: Closed) -> None:
     check_choice("closed", closed, ("right", "left", "both", "none"))
     if min_samples is not None:
         check_whole_number("min_samples", min_samples, least=1)
-
-
-def _widened(columns: list[TypedColumn]) -> pl.Expr:
-    """Polars' time windows take no small integers, such as those of `dt.week()`."""
-    ((time, dtype),) = columns
-    if not (dtype.is_integer() or dtype in (pl.Date, pl.Datetime)):
-        raise TypeError(
-            f"by={time} has dtype {dtype}; a time window needs dates, datetimes or integers"
-        )
-    return time.cast(pl.Int64) if dtype.is_integer() and dtype != pl.Int64 else time
 
 
 def _end_at(value: pl.Expr, closed: Closed) -> pl.Expr:

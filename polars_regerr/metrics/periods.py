@@ -1,0 +1,102 @@
+"""Whether a series has exactly one row for each of its periods."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from polars_regerr.guard import passes
+from polars_regerr.reductions.base import TypedColumn, at_plan_time
+
+# Months, quarters and days of a clock change differ by less; a gap makes a step twice as long.
+_LONGEST_STEP = 1.5
+_TEXT_TIMES = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d %H:%M")
+# For a column that counts days or weeks: the highest count, and the least at which it may restart.
+_SHORT_RUNS = {29: 28, 30: 28, 31: 28, 53: 52, 366: 365}
+
+
+def is_regular(name: str, times: Sequence[pl.Expr]) -> pl.Expr:
+    """True for a series without gaps or repeats in `times`; any other fails the query."""
+
+    def check(typed: list[TypedColumn]) -> pl.Expr:
+        (first, dtype), *inner = (as_time(*column) for column in typed)
+        if inner:
+            all_times = [first, *(time for time, _ in inner)]
+            repeated = pl.struct(t.alias(str(i)) for i, t in enumerate(all_times)).is_duplicated()
+            gap = has_gap(first.unique().sort(), dtype) | _has_inner_gap(first, inner)
+            faults = pl.struct(repeated=repeated.any(), gap=gap)
+        else:
+            time = pl.element()
+            found = pl.struct(repeated=(time == time.shift()).any(), gap=has_gap(time, dtype))
+            faults = first.implode().list.sort().list.agg(found)
+        fault = pl.element().struct.field
+        one_row_each = passes(bad=fault("repeated"), message=repeat_message(name)) & passes(
+            bad=fault("gap") & ~fault("repeated"), message=gap_message(name)
+        )
+        return (
+            passes(
+                bad=pl.any_horizontal(time.has_nulls() for time in times),
+                message=f"{name} cannot place a row whose order_by is null; drop or fill such rows",
+            )
+            & pl.concat_list(faults).list.eval(one_row_each).list.first()
+        )
+
+    return at_plan_time(times, check)
+
+
+def repeat_message(name: str) -> str:
+    """What to say of a period that stands twice."""
+    return f"{name} found a period twice in one series; group by all of its keys, or sum the rows"
+
+
+def gap_message(name: str) -> str:
+    """What to say of a missing period."""
+    return (
+        f"{name} found a gap in the times of a series; fill it with null rows, as `upsample` "
+        "does, or use the times' rank if the rows are consecutive periods"
+    )
+
+
+def as_time(time: pl.Expr, dtype: pl.DataType) -> TypedColumn:
+    """A column whose steps can be measured."""
+    if dtype in (pl.String, pl.Categorical):
+        text = time.cast(pl.String).str.replace("T", " ").str.replace(r"^(\d{4}-\d\d)$", "${1}-01")
+        parsed = pl.coalesce(text.str.to_datetime(f, strict=False) for f in _TEXT_TIMES)
+        message = "a time is text, but no ISO date; convert it to a date or a number"
+        return pl.when(passes(bad=parsed.is_null() & time.is_not_null(), message=message)).then(
+            parsed
+        ), pl.Datetime()
+    if dtype in (pl.Date, pl.Datetime) or dtype.is_float():
+        return time, dtype
+    return time.to_physical().cast(pl.Int64), pl.Int64()
+
+
+def has_gap(time: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    """Whether sorted times skip a period, as an aggregation."""
+    uneven = _is_uneven(time.to_physical(), 1.0 if dtype.is_integer() else _LONGEST_STEP)
+    if not dtype.is_temporal():
+        return uneven
+    # Business days are even once the weekends are taken out.
+    day = time.dt.date().to_physical().cast(pl.Int64) + 3  # Counted from a Monday.
+    seconds = time.dt.epoch("s") - day // 7 * (2 * 86_400)
+    return uneven & ((day % 7 >= 5).any() | _is_uneven(seconds, _LONGEST_STEP))
+
+
+def _is_uneven(ticks: pl.Expr, tolerance: float) -> pl.Expr:
+    step = ticks.diff()
+    return (step.max() > step.min() * tolerance).fill_null(False)
+
+
+def _has_inner_gap(first: pl.Expr, inner: Sequence[TypedColumn]) -> pl.Expr:
+    """Whether a later column, such as a month after its year, skips a value or ends early."""
+    order = [first, *(time for time, _ in inner)]
+    gap, restarts = pl.lit(False), first.sort().diff().to_physical() != 0
+    for column, dtype in inner:
+        value = column.to_physical().sort_by(order)
+        rank, last = value.rank("dense").cast(pl.Int64), value.max()
+        stays = ~restarts & (rank.diff() != 0)
+        ends_early = value.shift() < last.cast(pl.Int64).replace(_SHORT_RUNS)
+        skips = (stays & (rank.diff() > 1)) | (restarts & ((rank > 1) | ends_early))
+        # A column that never has to break a tie counts no periods.
+        gap |= stays.any() & (skips.any() | has_gap(column.unique().sort(), dtype))
+        restarts |= stays
+    return gap
