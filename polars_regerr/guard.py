@@ -1,6 +1,8 @@
 """Raise an error from inside a native query, and read its message back."""
 
 import re
+from collections.abc import Mapping
+from typing import Any
 
 import polars as pl
 
@@ -14,9 +16,18 @@ def guard(value: pl.Expr, *, bad: pl.Expr, message: str) -> pl.Expr:
 
 def passes(*, bad: pl.Expr, message: str) -> pl.Expr:
     """True on every row, or else the query fails with `message`."""
+    return passes_all({message: bad})
+
+
+def passes_all(faults: Mapping[str, pl.Expr]) -> pl.Expr:
+    """True on every row, or else the query fails with the first message whose fault is true."""
     # Polars has no raising expression. A failed cast quotes the text it could not parse,
     # costs next to nothing on good data, and keeps the query streaming.
-    return pl.when(bad).then(pl.lit(_PREFIX + message.replace('"', "'"))).cast(pl.Float64).is_null()
+    text: Any = pl
+    for message, bad in faults.items():
+        text = text.when(bad).then(pl.lit(_PREFIX + message.replace('"', "'")))
+    passed: pl.Expr = text.cast(pl.Float64).is_null()
+    return passed
 
 
 def guard_message(error: BaseException) -> str | None:

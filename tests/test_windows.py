@@ -237,6 +237,7 @@ def polars_own_windows(rows, metric):
         rows.group_by_dynamic("t", **dynamic).agg(metric).head(240),
         rows.select(rolled),
         rows.select(rolled.over("g")),
+        rows.select((metric * 1).rolling("t", period="7i")),
         rows.group_by("g").agg(rolled).explode("m"),
     ]
 

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import isfinite
 from numbers import Real
-from typing import Any, Literal, TypedDict
+from typing import Literal, TypedDict
 
 import polars as pl
 
 from polars_regerr.metrics.columns import Columns, Output, as_one_expression, pair_columns
 from polars_regerr.metrics.pairs import WEIGHT, Pairs
 from polars_regerr.reductions.base import ReducerFactory, Scope, total
-from polars_regerr.reductions.overlapping import Group, in_groups
+from polars_regerr.reductions.overlapping import Group, GroupMetric
 
 Formula = Callable[[Pairs], pl.Expr]
 Multioutput = Literal["raw_values", "uniform_average", "variance_weighted"] | Iterable[float]
@@ -73,31 +73,7 @@ def evaluate(
 
     if window is not None:
         return pair_columns(arguments, window.resolve, build)
-    return _Aggregate.of(
-        pair_columns(arguments, in_groups, build),
-        lambda: pair_columns(arguments, Group().resolve, build),
-    )
-
-
-class _Aggregate(pl.Expr):
-    """A metric that notices `.rolling(...)`, which the plan of a `group_by` doesn't show."""
-
-    _overlapping: Callable[[], pl.Expr]
-
-    @classmethod
-    def of(cls, plain: pl.Expr, overlapping: Callable[[], pl.Expr]) -> "_Aggregate":
-        aggregate = cls.__new__(cls)
-        vars(aggregate).update(vars(plain), _overlapping=overlapping)
-        return aggregate
-
-    def alias(self, name: str) -> pl.Expr:
-        return self.of(super().alias(name), lambda: self._overlapping().alias(name))
-
-    def rolling(self, *args: Any, **kwargs: Any) -> pl.Expr:
-        return self._overlapping().rolling(*args, **kwargs)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return pl.Expr, (), self.__getstate__()
+    return GroupMetric.of(lambda resolve: pair_columns(arguments, resolve, build))
 
 
 def name_outputs(name: str, values: Sequence[pl.Expr], outputs: Sequence[Output]) -> pl.Expr:

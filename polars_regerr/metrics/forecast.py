@@ -1,6 +1,7 @@
 """Errors scaled by those of a naive forecast, and the scales themselves."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Unpack
 
 import polars as pl
@@ -10,10 +11,10 @@ from polars_regerr.metrics.catalogue import LOSS, metric
 from polars_regerr.metrics.columns import Columns, Output, pair_columns
 from polars_regerr.metrics.evaluate import Formula, Options, aggregate, name_outputs
 from polars_regerr.metrics.pairs import Pairs
-from polars_regerr.metrics.periods import is_regular
+from polars_regerr.metrics.periods import as_time, is_regular
 from polars_regerr.metrics.rows import absolute, squared
 from polars_regerr.options import as_expression, check_whole_number
-from polars_regerr.reductions.base import Scope
+from polars_regerr.reductions.base import Scope, TypedColumn, at_plan_time
 from polars_regerr.reductions.overlapping import Group
 
 OrderBy = str | pl.Expr | Sequence[str | pl.Expr] | None
@@ -135,24 +136,31 @@ def _naive(
     listed = [order_by] if isinstance(order_by, str | pl.Expr) else order_by or []
     times = [as_expression(time) for time in listed]
 
-    def scale(output: Output) -> pl.Expr:
-        history, dtype = output.columns["y_true"]
-        series, inner_lag = pl.element(), lag
-        if isinstance(lag, pl.Expr):
-            history = pl.struct(value=history, lag=lag)
-            inner_lag = series.struct.field("lag").first().fill_null(1)
-            series = series.struct.field("value")
+    def scale(history: TypedColumn, typed_times: list[TypedColumn]) -> pl.Expr:
         # Inside a list the history is sorted once, however often it is used, and slices,
         # unlike a shift, are taken of all groups at once.
+        order = [as_time(*time) for time in typed_times]
+        fields = {str(i): time for i, (time, _) in enumerate(order)} | {"value": history[0]}
+        if isinstance(lag, pl.Expr):
+            fields["lag"] = lag
+        rows = pl.struct(column.alias(name) for name, column in fields.items())
+        field = pl.element().struct.field
+        inner_lag = field("lag").first().fill_null(1) if isinstance(lag, pl.Expr) else lag
         count = (pl.element().len().cast(pl.Int64) - inner_lag).clip(lower_bound=0)
-        later, earlier = series.slice(inner_lag, count), series.slice(0, count)
-        losses = loss(Pairs({"y_true": (later, dtype), "y_pred": (earlier, dtype)}))
-        in_order = history.sort_by(times) if times else history
-        value = in_order.implode().list.eval(losses).list.mean()
-        return pl.when(is_regular(name, times)).then(value) if times else value
+        later, earlier = field("value").slice(inner_lag, count), field("value").slice(0, count)
+        value = loss(Pairs({"y_true": (later, history[1]), "y_pred": (earlier, history[1])})).mean()
+        if order:
+            rows = rows.sort_by(time for time, _ in order)
+            in_order = [(field(str(i)), dtype) for i, (_, dtype) in enumerate(order)]
+            value = pl.when(is_regular(name, in_order)).then(value)
+        return rows.implode().list.agg(value)
+
+    def of_output(output: Output) -> pl.Expr:
+        history = output.columns["y_true"]
+        return at_plan_time(times, partial(scale, history)) if times else scale(history, [])
 
     def build(outputs: list[Output], _: Scope) -> pl.Expr:
-        return name_outputs(name, [scale(output) for output in outputs], outputs)
+        return name_outputs(name, [of_output(output) for output in outputs], outputs)
 
     return pair_columns({"y_true": y_true}, Group().resolve, build)
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from polars_regerr.guard import passes
-from polars_regerr.reductions.base import TypedColumn, at_plan_time
+from polars_regerr.guard import passes, passes_all
+from polars_regerr.reductions.base import TypedColumn
 
 # Months, quarters and days of a clock change differ by less; a gap makes a step twice as long.
 _LONGEST_STEP = 1.5
@@ -14,46 +14,23 @@ _TEXT_TIMES = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d %H:%M")
 _SHORT_RUNS = {29: 28, 30: 28, 31: 28, 53: 52, 366: 365}
 
 
-def is_regular(name: str, times: Sequence[pl.Expr]) -> pl.Expr:
-    """True for a series without gaps or repeats in `times`; any other fails the query."""
-
-    def check(typed: list[TypedColumn]) -> pl.Expr:
-        (first, dtype), *inner = (as_time(*column) for column in typed)
-        if inner:
-            all_times = [first, *(time for time, _ in inner)]
-            repeated = pl.struct(t.alias(str(i)) for i, t in enumerate(all_times)).is_duplicated()
-            gap = has_gap(first.unique().sort(), dtype) | _has_inner_gap(first, inner)
-            faults = pl.struct(repeated=repeated.any(), gap=gap)
-        else:
-            time = pl.element()
-            found = pl.struct(repeated=(time == time.shift()).any(), gap=has_gap(time, dtype))
-            faults = first.implode().list.sort().list.agg(found)
-        fault = pl.element().struct.field
-        one_row_each = passes(bad=fault("repeated"), message=repeat_message(name)) & passes(
-            bad=fault("gap") & ~fault("repeated"), message=gap_message(name)
-        )
-        return (
-            passes(
-                bad=pl.any_horizontal(time.has_nulls() for time in times),
-                message=f"{name} cannot place a row whose order_by is null; drop or fill such rows",
-            )
-            & pl.concat_list(faults).list.eval(one_row_each).list.first()
-        )
-
-    return at_plan_time(times, check)
-
-
-def repeat_message(name: str) -> str:
-    """What to say of a period that stands twice."""
-    return f"{name} found a period twice in one series; group by all of its keys, or sum the rows"
-
-
-def gap_message(name: str) -> str:
-    """What to say of a missing period."""
-    return (
-        f"{name} found a gap in the times of a series; fill it with null rows, as `upsample` "
-        "does, or use the times' rank if the rows are consecutive periods"
-    )
+def is_regular(name: str, times: Sequence[TypedColumn]) -> pl.Expr:
+    """True for a series without gaps or repeats in its sorted `times`; any other fails."""
+    (first, dtype), *inner = times
+    repeated = pl.all_horizontal(_steps(time) == 0 for time, _ in times).any()
+    if inner:
+        gap = _has_gap(first.unique(maintain_order=True), dtype) | _has_inner_gap(first, inner)
+    else:
+        gap = _has_gap(first, dtype)
+    faults = {
+        "cannot place a row whose order_by is null; drop or fill such rows": pl.any_horizontal(
+            time.has_nulls() for time, _ in times
+        ),
+        "found a period twice in one series; group by all of its keys, or sum the rows": repeated,
+        "found a gap in the times of a series; fill it with null rows, as `upsample` does, or use "
+        "the times' rank if the rows are consecutive periods": gap,
+    }
+    return passes_all({f"{name} {message}": bad for message, bad in faults.items()})
 
 
 def as_time(time: pl.Expr, dtype: pl.DataType) -> TypedColumn:
@@ -70,9 +47,9 @@ def as_time(time: pl.Expr, dtype: pl.DataType) -> TypedColumn:
     return time.to_physical().cast(pl.Int64), pl.Int64()
 
 
-def has_gap(time: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+def _has_gap(time: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     """Whether sorted times skip a period, as an aggregation."""
-    uneven = _is_uneven(time.to_physical(), 1.0 if dtype.is_integer() else _LONGEST_STEP)
+    uneven = _is_uneven(time, 1.0 if dtype.is_integer() else _LONGEST_STEP)
     if not dtype.is_temporal():
         return uneven
     # Business days are even once the weekends are taken out.
@@ -81,22 +58,27 @@ def has_gap(time: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     return uneven & ((day % 7 >= 5).any() | _is_uneven(seconds, _LONGEST_STEP))
 
 
-def _is_uneven(ticks: pl.Expr, tolerance: float) -> pl.Expr:
-    step = ticks.diff()
+def _steps(time: pl.Expr) -> pl.Expr:
+    # Slices, unlike a shift, are taken of all groups at once.
+    ticks, count = time.to_physical(), (time.len().cast(pl.Int64) - 1).clip(lower_bound=0)
+    return ticks.slice(1, count) - ticks.slice(0, count)
+
+
+def _is_uneven(time: pl.Expr, tolerance: float) -> pl.Expr:
+    step = _steps(time)
     return (step.max() > step.min() * tolerance).fill_null(False)
 
 
 def _has_inner_gap(first: pl.Expr, inner: Sequence[TypedColumn]) -> pl.Expr:
     """Whether a later column, such as a month after its year, skips a value or ends early."""
-    order = [first, *(time for time, _ in inner)]
-    gap, restarts = pl.lit(False), first.sort().diff().to_physical() != 0
+    gap, restarts = pl.lit(False), first.to_physical().diff() != 0
     for column, dtype in inner:
-        value = column.to_physical().sort_by(order)
+        value = column.to_physical()
         rank, last = value.rank("dense").cast(pl.Int64), value.max()
         stays = ~restarts & (rank.diff() != 0)
         ends_early = value.shift() < last.cast(pl.Int64).replace(_SHORT_RUNS)
         skips = (stays & (rank.diff() > 1)) | (restarts & ((rank > 1) | ends_early))
         # A column that never has to break a tie counts no periods.
-        gap |= stays.any() & (skips.any() | has_gap(column.unique().sort(), dtype))
+        gap |= stays.any() & (skips.any() | _has_gap(column.unique().sort(), dtype))
         restarts |= stays
     return gap

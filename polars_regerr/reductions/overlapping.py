@@ -1,16 +1,24 @@
 """Whole groups that may be Polars' own overlapping windows."""
 
-from collections.abc import Sequence
-from math import inf
+from collections.abc import Callable, Sequence
+from math import inf, nan
+from typing import Any
 
 import polars as pl
 import polars.selectors as cs
 
-from polars_regerr.reductions.base import Builder, Computation, Scope, TypedColumn, at_plan_time
-from polars_regerr.reductions.whole import Whole
+from polars_regerr.reductions.base import (
+    Builder,
+    Computation,
+    Resolver,
+    Scope,
+    TypedColumn,
+    at_plan_time,
+)
+from polars_regerr.reductions.whole import Recomputed, Whole
 
-# Above any sensible ratio, and below that of an error to a divisor of about ε.
-_HUGE_RATIO = 1e10
+# Times this, a ratio overflows from 2³⁴ on: above any sensible one, and below an error over ε.
+_OVERFLOW = 2.0**990
 _WIDEST = 1000
 # Selectors by position see a `group_by`'s keys and a window's index, and `all` doesn't.
 _KEYS = pl.struct(
@@ -45,7 +53,7 @@ class Overlapping(Whole):
         if self.weight is not None:
             return self._mean(ratio, roots=1, zero_with=value)
         # Infinity leaves no residue. Huge ratios count only in the groups that hold one.
-        ordinary = pl.when(ratio > _HUGE_RATIO).then(inf).otherwise(ratio).mean()
+        ordinary = (ratio * _OVERFLOW * (1 / _OVERFLOW)).mean()
         return pl.coalesce(ordinary.replace(inf, None), ratio.mean()).abs() * _any(value)
 
     def signed_mean(self, value: pl.Expr) -> pl.Expr:
@@ -73,7 +81,7 @@ def _average(value: pl.Expr, roots: int) -> pl.Expr:
 
 def _mean_square(value: pl.Expr, roots: int) -> pl.Expr:
     # The variance of an infinite value is NaN; the mean tells the two apart.
-    return value.var(ddof=0).fill_nan(0.0) + _average(value, roots).pow(2)
+    return value.var(ddof=0).replace(nan, 0.0) + _average(value, roots).pow(2)
 
 
 def _any(value: pl.Expr) -> pl.Expr:
@@ -84,22 +92,48 @@ def _any(value: pl.Expr) -> pl.Expr:
 class Group(Scope):
     """All rows that Polars hands the expression; the scope when no window is given."""
 
-    def __init__(self, reducer: type[Whole] = Overlapping) -> None:
+    def __init__(self, reducer: type[Whole] = Whole) -> None:
         self.reducer = reducer
 
     def run(self, computation: Computation, columns: Sequence[pl.Expr]) -> pl.Expr:
         return computation(columns, self.reducer)
 
 
-def in_groups(columns: Sequence[pl.Expr], build: Builder) -> pl.Expr:
+class GroupMetric(pl.Expr):
+    """A metric that notices `.over` and `.rolling`, of which the plan shows nothing."""
+
+    _build: Callable[[Resolver], pl.Expr]
+
+    @classmethod
+    def of(cls, build: Callable[[Resolver], pl.Expr]) -> "GroupMetric":
+        metric = cls.__new__(cls)
+        vars(metric).update(vars(build(_in_groups)), _build=build)
+        return metric
+
+    def alias(self, name: str) -> pl.Expr:
+        return self.of(lambda resolve: self._build(resolve).alias(name))
+
+    def over(self, *args: Any, **kwargs: Any) -> pl.Expr:
+        return self._build(Group(Whole).resolve).over(*args, **kwargs)
+
+    def rolling(self, *args: Any, **kwargs: Any) -> pl.Expr:
+        return self._build(Group(Overlapping).resolve).rolling(*args, **kwargs)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pl.Expr, (), self.__getstate__()
+
+
+def _in_groups(columns: Sequence[pl.Expr], build: Builder) -> pl.Expr:
     """Build an expression at plan time, in the cheapest scope that is right for its groups."""
 
     def with_keys(resolved: list[TypedColumn]) -> pl.Expr:
         *typed, (_, keys) = resolved
         assert isinstance(keys, pl.Struct)
         dtypes = [field.dtype for field in keys.fields[:-1]]
-        # A window has an index among its keys, and `Expr.rolling` shows no keys at all.
-        may_overlap = not dtypes or any(d.is_temporal() or d in _INDEX_TYPES for d in dtypes)
-        return build(typed, Group(Overlapping if may_overlap else Whole))
+        if not dtypes:
+            # Most likely a plain `select`, but `Expr.rolling` shows no keys either.
+            return build(typed, Group(Recomputed))
+        has_index = any(dtype.is_temporal() or dtype in _INDEX_TYPES for dtype in dtypes)
+        return build(typed, Group(Overlapping if has_index else Whole))
 
     return at_plan_time([*columns, _KEYS], with_keys)

@@ -4,7 +4,7 @@ import sys
 
 import polars as pl
 
-from polars_regerr.reductions.base import Reducer, between_infinities
+from polars_regerr.reductions.base import Reducer, Weight, between_infinities
 
 _HALF_MANTISSA = 2.0**27 + 1
 
@@ -30,8 +30,12 @@ class Whole(Reducer):
         if self.weight is None:
             # Polars can leave rounding noise in the variance of a constant.
             return value.var(ddof=0) * (value.min() != value.max())
-        shifted = value - self._pivot(value)
-        return self._own_mean((shifted - self._own_mean(shifted)).pow(2))
+        # Inside a list each input is evaluated once, and no sum slides.
+        field = pl.element().struct.field
+        rows = Whole(field("value"), Weight(field("weight"), field("weight")))
+        shifted = field("value") - rows._pivot(field("value"))
+        variance = rows.mean((shifted - rows.mean(shifted)).pow(2))
+        return pl.struct(value=value, weight=self.weight).implode().list.agg(variance)
 
     def centre(self, value: pl.Expr) -> pl.Expr:
         """The mean to its last digit, even far from zero; exact for a constant."""
@@ -77,10 +81,11 @@ class Whole(Reducer):
 
 
 class Recomputed(Whole):
-    """Windows that are summed one by one, so that no size of error leaves a trace."""
+    """Groups that are summed one by one, so that no size of error leaves a trace."""
 
     def _own_mean(self, value: pl.Expr) -> pl.Expr:
-        return self._weighted_mean(lambda rows: rows.implode().list.mean(), value)
+        # A filter keeps Polars from sliding. It costs nothing where there are no groups.
+        return self._weighted_mean(lambda rows: rows.filter(pl.lit(True)).mean(), value)
 
 
 def _weighted_quantile(value: pl.Expr, weight: pl.Expr, quantile: float) -> pl.Expr:

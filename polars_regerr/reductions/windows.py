@@ -25,8 +25,8 @@ from polars_regerr.reductions.whole import Recomputed
 
 Closed = Literal["right", "left", "both", "none"]
 
-# Recomputed windows hold about 45 bytes for each row of each window.
-_MOST_ROWS_IN_ALL_WINDOWS = 50_000_000
+# Recomputed windows hold about 50 bytes for each row of each window.
+_MOST_ROWS_IN_ALL_WINDOWS = 40_000_000
 
 
 @dataclass(frozen=True, eq=False)
