@@ -1,8 +1,12 @@
-"""MASE and RMSSE of 100,000 series, from 60 periods of history and 12 of forecast."""
+"""Scaled errors of many series, a backtest with several cutoffs, and the CRPS of samples."""
+
+from functools import partial
 
 import numpy as np
 import polars as pl
+import scoringrules
 from utilsforecast import losses
+from utilsforecast.evaluation import evaluate
 
 import polars_regerr as rg
 from benchmarks.harness import as_numbers, predictions, race, show
@@ -27,7 +31,70 @@ def utilsforecast(history, forecasts):
     return mase.join(rmsse, on="unique_id")
 
 
+def backtest():
+    """50,000 series of 96 months, each forecast 12 months ahead from 3 cutoffs by 4 models."""
+    models, names = list("abcd"), ["mae", "rmse", "mase", "rmsse"]
+    series, month = np.divmod(np.arange(50_000 * 96), 96)
+    months = pl.date_range(pl.date(2015, 1, 1), pl.date(2022, 12, 1), "1mo", eager=True)
+    rows = (
+        predictions(len(series), models=models)
+        .select(
+            "y",
+            *models,
+            unique_id=pl.format("series {}", pl.Series(series)),
+            ds=months.gather(month),
+        )
+        .sort("unique_id", "ds")
+    )
+    history = rows.drop(models)
+    cv = pl.concat(
+        rows.filter(pl.col("ds").is_between(months[i + 1], months[i + 12])).with_columns(
+            cutoff=months[i]
+        )
+        for i in (59, 71, 83)
+    )
+
+    def with_report():
+        scaled = rg.with_scales(cv, history, season=SEASON)
+        made = rg.report(scaled, "y", models, metrics=names, per=("unique_id", "cutoff"))
+        return made.table[names].to_numpy().T
+
+    def with_evaluate():
+        scaled = (partial(loss, seasonality=SEASON) for loss in (losses.mase, losses.rmsse))
+        each = evaluate(cv, [losses.mae, losses.rmse, *scaled], models, train_df=history)
+        return (
+            each.group_by("metric", maintain_order=True)
+            .agg(pl.col(models).mean())[models]
+            .to_numpy()
+        )
+
+    contenders = {"ours": with_report, "utilsforecast": with_evaluate}
+    show(
+        "4 metrics of 4 models per series and cutoff",
+        race(contenders, repeats=3, answer=as_numbers),
+    )
+
+
+def samples():
+    rng = np.random.default_rng(0)
+    y, draws = rng.normal(size=1_000_000), rng.normal(size=(1_000_000, 20))
+    shapes = {
+        "20 columns": pl.DataFrame(draws).with_columns(y=y),
+        "an Array column": pl.DataFrame({"draws": draws, "y": y}),
+        "a List column": pl.DataFrame({"draws": pl.Series(draws).arr.to_list(), "y": y}),
+    }
+    for shape, rows in shapes.items():
+        score = rg.crps("y", rg.Forecast(samples=rows.drop("y").columns))
+        contenders = {
+            "ours": lambda rows=rows, score=score: rows.lazy().select(score).collect().item(),
+            "scoringrules": lambda: scoringrules.crps_ensemble(y, draws, backend="numpy").mean(),
+        }
+        show(f"crps of 20 samples in {shape}, 1M rows", race(contenders, repeats=5, answer=float))
+
+
 def run(_folder):
+    backtest()
+    samples()
     length = HISTORY + HORIZON
     series, period = np.divmod(np.arange(SERIES * length), length)
     rows = predictions(len(series)).select("y", "p", unique_id=series, ds=period)

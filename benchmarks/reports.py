@@ -29,16 +29,16 @@ METRICS = ["mae", "rmse", "bias", "mape", "r2"]
 FLIGHTS = Path(__file__).parent.parent / "examples" / "flights_sample.parquet"
 
 
-def ours(path, groupings=GROUPINGS, **options):
-    return rg.report(path, "y", MODELS, by=groupings, metrics=METRICS, **options).table.select(
-        METRICS
-    )
+def ours(path, groupings=GROUPINGS, metrics=METRICS, **options):
+    return rg.report(path, "y", MODELS, by=groupings, metrics=metrics, **options).table[metrics]
 
 
-def with_duckdb(path, groupings):
+def with_duckdb(path, groupings, *, median=False):
     columns = ", ".join(
         f"avg(abs(y - {p})), sqrt(avg((y - {p}) * (y - {p}))), avg({p} - y), "
         f"avg(abs((y - {p}) / y)), 1 - avg((y - {p}) * (y - {p})) / var_pop(y)"
+        + f", median(abs(y - {p}))"
+        * median
         for p in MODELS
     )
     sets = ", ".join(f"({', '.join(keys)})" for keys in [(), *groupings])
@@ -101,12 +101,9 @@ def reports(path):
     write_repeated(rows, 1, path)
     contenders = {
         "ours": lambda: ours(path),
-        "DuckDB": lambda: with_duckdb(path, GROUPINGS),
         "polars-ds": lambda: one_group_by_each(path, GROUPINGS, polars_ds),
-        "with intervals": lambda: ours(path, ci=0.95),
-        "with 365 clusters": lambda: ours(path, ci=0.95, cluster=(pl.col("w") * 365 / 1.9).floor()),
     }
-    show("report, 7 groupings", race(contenders, repeats=3, answer=all_cells))
+    show("report, 7 groupings", race(contenders, repeats=1, answer=all_cells))
     page = Path(path).with_suffix(".html")
     rg.report(path, "y", MODELS, by=GROUPINGS, ci=0.95).write_html(page)
     print(f"| its page | {page.stat().st_size / 1e6:.2f} MB | |")

@@ -10,7 +10,8 @@ from polars_regerr.metrics.deviances import (
     tweedie_deviance,
 )
 from polars_regerr.metrics.errors import bias, huber, mae, max_error, medae, mse, rmse
-from polars_regerr.metrics.forecast import mase, naive_mae, naive_mse, rmsse
+from polars_regerr.metrics.forecasts import Forecast
+from polars_regerr.metrics.probabilistic import crps, wql
 from polars_regerr.metrics.quantiles import (
     coverage,
     d2_absolute_error,
@@ -18,15 +19,21 @@ from polars_regerr.metrics.quantiles import (
     interval_score,
     pinball,
 )
-from polars_regerr.metrics.relative import mape, msle, rmsle, smape, wape
+from polars_regerr.metrics.relative import mape, msle, relative_bias, rmsle, smape, wape
 from polars_regerr.metrics.rows import absolute_error, log_error, relative_error, squared_error
+from polars_regerr.metrics.scaled import mase, naive_mae, naive_mse, rmsse
 from polars_regerr.metrics.scores import adjusted_r2, explained_variance, r2
 from polars_regerr.namespace import RegerrNamespace
 from polars_regerr.reductions.windows import Cumulative, Rolling
 
 if TYPE_CHECKING:
+    from polars_regerr.analysis.actuals import with_actuals
     from polars_regerr.analysis.compare import compare
+    from polars_regerr.analysis.drift import drift
+    from polars_regerr.analysis.find import find_segments
+    from polars_regerr.analysis.leaderboard import leaderboard
     from polars_regerr.analysis.report import Report, report
+    from polars_regerr.analysis.scales import with_scales
     from polars_regerr.analysis.summary import Summary, merge, read_summary, summarize
     from polars_regerr.io.scan import scan
     from polars_regerr.io.write import write
@@ -36,6 +43,11 @@ else:
         **dict.fromkeys(["Report", "report"], "analysis.report"),
         **dict.fromkeys(["Summary", "merge", "read_summary", "summarize"], "analysis.summary"),
         "compare": "analysis.compare",
+        "leaderboard": "analysis.leaderboard",
+        "with_actuals": "analysis.actuals",
+        "with_scales": "analysis.scales",
+        "drift": "analysis.drift",
+        "find_segments": "analysis.find",
         "scan": "io.scan",
         "write": "io.write",
     }
@@ -51,6 +63,7 @@ else:
 
 __all__ = [
     "Cumulative",
+    "Forecast",
     "RegerrNamespace",
     "Report",
     "Rolling",
@@ -60,13 +73,17 @@ __all__ = [
     "bias",
     "compare",
     "coverage",
+    "crps",
     "d2_absolute_error",
     "d2_pinball",
     "d2_tweedie",
+    "drift",
     "explained_variance",
+    "find_segments",
     "gamma_deviance",
     "huber",
     "interval_score",
+    "leaderboard",
     "log_error",
     "mae",
     "mape",
@@ -82,6 +99,7 @@ __all__ = [
     "poisson_deviance",
     "r2",
     "read_summary",
+    "relative_bias",
     "relative_error",
     "report",
     "rmse",
@@ -93,5 +111,8 @@ __all__ = [
     "summarize",
     "tweedie_deviance",
     "wape",
+    "with_actuals",
+    "with_scales",
+    "wql",
     "write",
 ]

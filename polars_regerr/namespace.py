@@ -6,7 +6,16 @@ from typing import Concatenate, ParamSpec
 
 import polars as pl
 
-from polars_regerr.metrics import deviances, errors, forecast, quantiles, relative, rows, scores
+from polars_regerr.metrics import (
+    deviances,
+    errors,
+    probabilistic,
+    quantiles,
+    relative,
+    rows,
+    scaled,
+    scores,
+)
 from polars_regerr.metrics.columns import Columns
 
 P = ParamSpec("P")
@@ -46,6 +55,7 @@ class RegerrNamespace:
 
     mape = _method(relative.mape)
     msle = _method(relative.msle)
+    relative_bias = _method(relative.relative_bias)
     rmsle = _method(relative.rmsle)
     smape = _method(relative.smape)
     wape = _method(relative.wape)
@@ -60,12 +70,15 @@ class RegerrNamespace:
     interval_score = _method(quantiles.interval_score)
     pinball = _method(quantiles.pinball)
 
+    crps = _method(probabilistic.crps)
+    wql = _method(probabilistic.wql)
+
     d2_tweedie = _method(deviances.d2_tweedie)
     gamma_deviance = _method(deviances.gamma_deviance)
     poisson_deviance = _method(deviances.poisson_deviance)
     tweedie_deviance = _method(deviances.tweedie_deviance)
 
-    mase = _method(forecast.mase)
-    naive_mae = _method(forecast.naive_mae)
-    naive_mse = _method(forecast.naive_mse)
-    rmsse = _method(forecast.rmsse)
+    mase = _method(scaled.mase)
+    naive_mae = _method(scaled.naive_mae)
+    naive_mse = _method(scaled.naive_mse)
+    rmsse = _method(scaled.rmsse)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from math import isfinite
 from numbers import Integral, Real
 
@@ -11,6 +12,26 @@ import polars as pl
 def as_expression(column: str | pl.Expr) -> pl.Expr:
     """Take a string as a column name."""
     return pl.col(column) if isinstance(column, str) else column
+
+
+def as_condition(name: str, condition: str | pl.Expr | None) -> pl.Expr | None:
+    """Take a string as a condition in Polars SQL."""
+    if not isinstance(condition, str):
+        return condition
+    try:
+        return pl.sql_expr(condition)
+    except pl.exceptions.PolarsError as error:
+        raise ValueError(
+            f"{name} takes a condition in SQL, such as \"n >= 30 and region = 'EU'\"; "
+            f"got {condition!r}: {str(error).splitlines()[0]}"
+        ) from None
+
+
+def key_text(value: object) -> str:
+    """A key as people write it: a time on its own clock, and midnight as a date."""
+    if isinstance(value, datetime):
+        return value.replace(tzinfo=None).isoformat(" ").removesuffix(" 00:00:00")
+    return "(null)" if value is None else str(value)
 
 
 def check_choice(name: str, value: object, allowed: Collection[object]) -> None:

@@ -95,9 +95,9 @@ def huber(y, p):
     return (y - p) ** 2 / 2 if abs(y - p) <= 2 else 2 * (abs(y - p) - 1)
 
 
-def winkler(y, p):
+def winkler(y, p, penalty=8):
     lower, upper = Fraction(float(p) - 1), Fraction(float(p) + 1)
-    return upper - lower + 8 * (max(lower - y, 0) + max(y - upper, 0))
+    return upper - lower + penalty * (max(lower - y, 0) + max(y - upper, 0))
 
 
 def with_interval(metric, **options):
@@ -110,6 +110,21 @@ def with_interval(metric, **options):
     return of_prediction
 
 
+def with_quantiles(metric):
+    """A metric of the quartiles p ± 1, called like any other."""
+
+    def of_prediction(y, p, **more):
+        def forecast(column):
+            column = (pl.col(column) if isinstance(column, str) else column).cast(pl.Float64)
+            return rg.Forecast(quantiles={0.25: column - 1, 0.75: column + 1})
+
+        return metric(y, list(map(forecast, p)) if isinstance(p, list) else forecast(p), **more)
+
+    return of_prediction
+
+
+# Twice the mean of the two pinball losses.
+crps = mean(lambda y, p: winkler(y, p, 4) / 4)
 mae, mse = mean(lambda y, p: abs(y - p)), mean(lambda y, p: (y - p) ** 2)
 msle = mean(lambda y, p: ln((1 + y) / (1 + p)) ** 2)
 mean_true = mean(lambda y, p: y)
@@ -128,6 +143,12 @@ METRICS = {
     ),
     "smape": (rg.smape, mean(lambda y, p: 2 * abs(y - p) / (abs(y) + abs(p)) if y or p else 0)),
     "wape": (rg.wape, lambda rows: mae(rows) / mean(lambda y, p: abs(y))(rows)),
+    "relative_bias": (
+        rg.relative_bias,
+        lambda rows: mean(lambda y, p: p - y)(rows) / mean(lambda y, p: abs(y))(rows),
+    ),
+    "crps": (with_quantiles(rg.crps), crps),
+    "wql": (with_quantiles(rg.wql), lambda rows: crps(rows) / mean(lambda y, p: abs(y))(rows)),
     "bias": (rg.bias, mean(lambda y, p: p - y)),
     "huber": (partial(rg.huber, delta=2), mean(huber)),
     "medae": (

@@ -1,18 +1,20 @@
 """The command is a thin layer, and never shows a traceback."""
 
 import json
+import re
 import shlex
 import sys
-import time
 from functools import partial
+from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
+import tqdm
 from reference import FLIGHTS, close
 
 import polars_regerr as rg
 from polars_regerr.cli import main
-from polars_regerr.cli.progress import progress_bar
 
 DATA = f"{shlex.quote(str(FLIGHTS))} --true actual --pred linear gbm"
 
@@ -133,9 +135,10 @@ def test_the_gate(regerr, flags, status):
         (f"report {DATA} --by origin:week", "periods need dates"),
         (f"report {DATA} --by origin:q4", "need numbers"),
         (f"report {DATA} --ci 95", "between 0 and 1"),
-        (f"report {DATA} --fail-if mae=3", '"mae>15"'),
+        (f"report {DATA} --fail-if mae", '"mae > 15"'),
+        (f"report {DATA} --fail-if mae>>", "in SQL"),
         (f"report {DATA} --fail-if mse>3", "'mae', 'rmse'"),
-        (f"report {DATA} --out r.xlsx", "suffix"),
+        (f"report {DATA} --out r.docx", "suffix"),
         (f"report {DATA} --out absent/r.csv", "no folder"),
         (f"report {DATA} --out {FLIGHTS}", "overwrite"),
         (f"summarize {DATA} --metric medae --out s.parquet", "does not merge"),
@@ -155,19 +158,133 @@ def test_labels_cannot_steer_a_terminal_or_a_spreadsheet(regerr):
 
 
 def test_help_has_examples(regerr):
-    for command in ("", "report", "compare", "summarize"):
+    for command in ("", "report", "compare", "summarize", "leaderboard", "find", "drift"):
         assert f"examples:\n  regerr {command}" in regerr(f"{command} --help")[1]
 
 
-def test_progress_shows_on_a_terminal_only(capsys, monkeypatch):
-    with progress_bar() as update:
-        assert update is None
+def test_progress_shows_on_a_terminal_only(regerr, monkeypatch):
+    monkeypatch.setattr(
+        tqdm, "tqdm", partial(lambda bar, **options: bar(**options | {"delay": 0}), tqdm.tqdm)
+    )
+    assert regerr(f"report {DATA}")[2] == ""
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    drawn = ""
-    with progress_bar() as update:
-        update(1, 2)
-        for _ in range(600):
-            if drawn := capsys.readouterr().err:
-                break
-            time.sleep(0.1)
-    assert "50%" in drawn
+    assert " rows/s" in regerr(f"report {DATA}")[2]
+
+
+@pytest.mark.parametrize(
+    ("gate", "failing"),
+    [
+        ("mae>=3", ["c", "d", "b"]),
+        ("mae>3", ["c", "d"]),
+        ("mae<=3", ["a", "overall", "b"]),
+        ("k:mae<3", ["a"]),
+        ("n >= 2 and abs(bias) > 2", ["d", "overall"]),
+        ("k = 'b' and mae > 0", ["b"]),
+        ("pinball:alpha=0.1>5", ["c"]),
+    ],
+)
+def test_a_failed_gate_lists_its_rows_worst_first(regerr, gate, failing):
+    pl.DataFrame({"k": [*"aaaabcdd"], "y": 0, "p": [0, 0, 0, 0, 3, 9, 4, 4]}).write_parquet(
+        "r.parquet"
+    )
+    metrics = "mae bias pinball:alpha=0.1 pinball"
+    status, _, err = regerr(
+        f'report r.parquet --true y --pred p --by k --metric {metrics} --fail-if "{gate}"'
+    )
+    assert status == 3
+    assert [line.removeprefix("k: ").split()[0] for line in err.splitlines()[3:]] == failing
+
+
+def test_the_largest_segments_are_shown_with_their_intervals_in_order(regerr):
+    rows = pl.DataFrame({"k": np.repeat(np.arange(70), np.arange(70) + 10)})
+    rows.with_columns(y=0, p=pl.row_index() % 7).write_parquet("r.parquet")
+    out = regerr("report r.parquet --true y --pred p --by k --metric mae --ci")[1]
+    found = re.findall(r"^(\d+) .* ([\d.]+) \[([\d.]+), ([\d.]+)\]$", out, re.MULTILINE)
+    assert [int(k) for k, *_ in found] == list(range(10, 70))
+    assert all(float(low) < float(value) < float(high) for _, value, low, high in found)
+
+
+@pytest.mark.parametrize(
+    "command", ["report --by carrier,origin --ci", "find", "drift --period ts:week --by origin"]
+)
+def test_tables_fit_the_terminal_and_lose_nothing(regerr, monkeypatch, command):
+    name, _, flags = command.partition(" ")
+    line = f"{name} {FLIGHTS} --true actual --pred gbm {flags}"
+    wide = regerr(line)[1].rpartition("\n\n")[0]
+    monkeypatch.setenv("COLUMNS", "60")
+    narrow = regerr(line)[1].rpartition("\n\n")[0]
+    assert max(map(len, narrow.splitlines())) <= 60 < max(map(len, wide.splitlines()))
+    assert set(re.findall(r"\d[\d.,]*", wide)) == set(re.findall(r"\d[\d.,]*", narrow))
+
+
+def test_a_meaningless_mape_is_not_printed(regerr):
+    out = regerr(f"report {DATA} --metric mape --ci")[1]
+    assert out.count("zero actuals") == 2
+    assert "e+" not in out
+    assert "--metric mape:zeros=skip" in out
+
+
+def test_shapes_of_data_equal_the_library(regerr):
+    wide = pl.read_parquet(FLIGHTS).with_row_index("id")
+    wide.select("id", "actual").write_csv("actuals.csv")
+    long = wide.unpivot(
+        ["linear", "gbm"], index=["id", "origin", "dest", "month"], variable_name="model"
+    )
+    long.write_parquet("long.dat")
+    data = (
+        "long.dat --input-format parquet --actuals actuals.csv --on id --true actual --pred "
+        "value --model model"
+    )
+    for command, flags, options in (
+        ("report", "--rows common --by origin", {"rows": "common", "by": "origin"}),
+        (
+            "report",
+            "--sum-to dest,month --where \"origin = 'JFK'\"",
+            {"sum_to": ["dest", "month"], "where": pl.col("origin") == "JFK"},
+        ),
+        ("leaderboard", "--per dest --baseline gbm", {"per": "dest", "baseline": "gbm"}),
+        (
+            "compare",
+            "--baseline gbm --cluster dest,month",
+            {"baseline": "gbm", "cluster": ("dest", "month")},
+        ),
+        ("drift", "--period month --at 11", {"period": "month", "at": 11}),
+    ):
+        expected = getattr(rg, command)(wide, "actual", ["gbm", "linear"], **options)
+        expected = expected.table if command == "report" else expected
+        assert rows_of(regerr(f"{command} {data} {flags} --format json")) == close(
+            expected.to_dicts(), 1e-7
+        )
+        assert regerr(f"{command} {data} {flags} --out page.html")[0] == 0
+
+
+def test_a_backtest(regerr):
+    rows = pl.DataFrame({"sku": "007", "t": range(1, 9), "y": [1, 5, 2, 7, 4, 8, 9, 6]})
+    rows.write_csv("history.csv")
+    cv = rows[6:].with_columns(end=6, ets=7, p10=5, p90=8)
+    cv.write_parquet("cv.parquet")
+    flags = "--history history.csv --id sku --time t --cutoff end --season 2 --by horizon --per sku"
+    command = f"report cv.parquet --true y --pred ets --quantiles 0.1=p10 0.9=p90 {flags}"
+    found = rows_of(regerr(f"{command} --metric mase coverage wql:alphas=0.1/0.9 --format json"))
+    expected = [(None, 1, 0.5, 0.8 / 7.5), (1, 4 / 3, 0, 1.3 / 9), (2, 2 / 3, 1, 0.3 / 6)]
+    assert [(r["horizon"], r["mase"], r["coverage"], r["wql"]) for r in found] == close(expected)
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "advice", "mended"),
+    [
+        ("y;p\n1.234;1\n", "", "pass --decimal . or", "--decimal ."),
+        ("y,p,d\n1,2,01/02/2024\n", "--by d", "--date-format %d/%m/%Y", "--date-format %d/%m/%Y"),
+        ("y,p,m\n1,2,a\n", "--model m --rows common", "pass --on with", "--on y"),
+        ("y,p,n\n1,2,a\n", "--by n", '--by "n as n_key"', None),
+        ("y,p\n-1,2\n", "--metric msle", "--metric msle:strict=false", None),
+    ],
+)
+def test_advice_names_flags_that_work(regerr, content, flags, advice, mended):
+    Path("a.csv").write_text(content)
+    status, _, err = regerr(f"report a.csv --true y --pred p {flags}")
+    assert (status, advice in err) == (2, True), err
+    assert (
+        regerr(f"report a.csv --true y --pred p {f'{flags} {mended}' if mended else advice}")[0]
+        == 0
+    )

@@ -47,6 +47,19 @@ def test_threads_and_processes(folder, cluster):
             assert report(source, cluster=cluster, executor=threads) == expected
 
 
+def test_text_and_long_data_on_other_processes(tmp_path):
+    long = ROWS.unpivot(["p", "q"], index=["t", "h", "y"], variable_name="model")
+    long.write_csv(tmp_path / "long.csv")
+    options = {"model": "model", "by": "h", "per": pl.col("t") // 10, "ci": 0.9}
+    expected = close(rg.report(long, "y", "value", **options).table.to_dicts(), 1e-8)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        for source in (tmp_path / "long.csv", rg.scan(tmp_path / "long.csv")):
+            assert (
+                rg.report(source, "y", "value", executor=pool, **options).table.to_dicts()
+                == expected
+            )
+
+
 def test_a_large_file_is_split_by_row_group(tmp_path):
     rows = pl.DataFrame({"y": np.arange(2_500_000), "p": 0})
     rows.write_parquet(tmp_path / "rows.parquet", row_group_size=700_000)

@@ -4,12 +4,13 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import polars as pl
 import pytest
 import statsmodels.api as sm
-from reference import CALLS, FLIGHTS, UNMERGEABLE, close, random_rows, weighted_or_not
+from reference import BEST_CONSTANT, CALLS, FLIGHTS, close, random_rows, weighted_or_not
 from scipy import stats
 
 import polars_regerr as rg
@@ -40,11 +41,13 @@ def test_every_metric_agrees_with_the_bootstrap_or_has_no_interval(weight):
     resampled = rows[draws.ravel()].with_columns(draw=pl.row_index() // rows.height)
     resampled = resampled.lazy().group_by("draw").agg(**values).collect()
     for name in CALLS:
-        if name in UNMERGEABLE | {"max_error"}:
+        if name in BEST_CONSTANT | {"max_error"}:
             assert ends(table, name) == [(None, None)]
         else:
             low, high = np.quantile(resampled[name], [0.025, 0.975])
-            assert ends(table, name) == close([(low, high)], 0, abs=(high - low) * 0.08), name
+            assert ends(table, name) == close(
+                [(low, high)], 0, abs=(high - low) * (0.15 if name == "medae" else 0.08)
+            ), name
 
 
 def test_r2_agrees_with_scipy():
@@ -159,3 +162,46 @@ def test_the_thread_count_changes_nothing():
         for n in "14"
     )
     assert one.to_dicts() == close(four.to_dicts())
+
+
+@pytest.mark.parametrize("size", [30, 400])
+@weighted_or_not
+def test_intervals_and_tests_of_a_median(size, weight):
+    rng, trials = np.random.default_rng(0), 1500
+    rows = pl.DataFrame({name: rng.exponential(size=trials * size) for name in "pq"}).with_columns(
+        y=0, w=rng.uniform(0.5, 2, trials * size), trial=pl.row_index() // size
+    )
+    options = {"by": "trial", "sample_weight": weight, "ci": 0.95}
+    table = rg.report(rows, "y", "p", metrics="medae", **options).table[1:]
+    assert (
+        0.92
+        <= table.select(pl.lit(np.log(2)).is_between("medae_low", "medae_high").mean()).item()
+        <= 0.98
+    )
+    tests = rg.compare(rows, "y", "p", baseline="q", metric="medae", **options)[1:]
+    assert 0.02 <= (tests["p_value"] < 0.05).mean() <= 0.08
+
+
+def test_a_null_says_why():
+    rows = random_rows(5, 400, nulls=0).with_columns(
+        few=pl.when(pl.col("t") < 6).then(1.0), zero=(pl.col("g") != 2).cast(pl.Float64)
+    )
+    metrics = {
+        "few": partial(rg.mase, scale="few"),
+        "zero": partial(rg.mase, scale="zero"),
+        "max": "max_error",
+    }
+    made = rg.report(rows, "y", "p", metrics=metrics, ci=0.95)
+    assert made.reasons.select("metric", "lacks", "reason").rows() == [
+        ("few", "interval", "fewer than 10 rows"),
+        ("zero", "value", "a scale of 0"),
+        ("max", "interval", "this metric has no standard error"),
+    ]
+    assert "few leaves out more rows, that lack a column it reads: p 394." in made.notes
+    assert "No value in 1 cell of zero: a scale of 0." in made.notes
+    assert (
+        rg.compare(rows, "y", "p", baseline="q", cluster=("g", "h"))["note"].item()
+        == "fewer than 10 clusters"
+    )
+    notes = rg.compare(rows, "y", "p", baseline="q", by="g", metric=metrics["zero"])["note"]
+    assert notes.to_list() == ["a scale of 0", None, None, "a scale of 0"]

@@ -24,7 +24,9 @@ import polars_regerr as rg
 def test_no_metric_escapes_the_invariants():
     methods = {name for name in vars(rg.RegerrNamespace) if not name.startswith("_")}
     functions = {
-        n for n in rg.__all__ if getattr(rg, n).__module__.startswith("polars_regerr.metrics")
+        n
+        for n in rg.__all__
+        if n.islower() and getattr(rg, n).__module__.startswith("polars_regerr.metrics")
     }
     assert methods == functions
     aggregates = {n for n in functions if "window" in inspect.signature(getattr(rg, n)).parameters}

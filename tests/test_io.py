@@ -1,9 +1,13 @@
 """Every source gives the same report, and writes are whole or not at all."""
 
 import http.server
+import io
+import os
 import threading
+from pathlib import Path
 
 import duckdb
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.dataset
@@ -70,6 +74,7 @@ NAMES = [
     "a.tsv",
     "a.ndjson",
     "a.json",
+    "a.xlsx",
     "A.PARQUET",
 ]
 SOURCES = {name: written(name) for name in NAMES} | {
@@ -148,6 +153,8 @@ class Ranges(http.server.BaseHTTPRequestHandler):
 
     def do_HEAD(self):
         start, _, end = self.headers.get("Range", "bytes=0-")[6:].partition("-")
+        if not start:  # The last bytes.
+            start, end = max(len(self.content) - int(end), 0), ""
         body = self.content[int(start) : int(end) + 1 if end else None]
         self.send_response(206 if "Range" in self.headers else 200)
         last = int(start) + len(body) - 1
@@ -267,3 +274,118 @@ def test_a_result_never_replaces_its_input(target, tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="would overwrite"):
         rg.write(pl.scan_parquet("in.parquet").select(rg.mae("y", "p")), target)
     assert_frame_equal(pl.read_parquet("in.parquet"), ROWS)
+
+
+def put(path, error=0.0, **more):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    pl.DataFrame({"y": [1.0], "p": [1.0 + error], **more}).write_parquet(path)
+
+
+def n_and_mae(source):
+    return rg.report(source, "y", "p").table.select("n", "mae").row(0)
+
+
+def labels(source, key="k"):
+    return rg.report(source, "y", "p", by=key).table[key].cast(pl.String)[1:].to_list()
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    (folder := tmp_path / "run[1]").mkdir()
+    monkeypatch.chdir(folder)
+
+
+def test_tables_hold_only_their_live_rows(here):
+    pl.DataFrame({"y": [1.0], "p": [101.0]}).write_delta("../all/t")
+    pl.DataFrame({"y": [1.0], "p": [2.0]}).write_delta("../all/t", mode="overwrite")
+    assert n_and_mae("../all/t") == (1, 1)
+    for source in ("../all", "../all/t/*.parquet"):
+        with pytest.raises(ValueError, match="is a Delta table"):
+            rg.scan(source)
+    put("berg/data/a.parquet")
+    put("berg/metadata/v1.metadata.json")
+    with pytest.raises(ValueError, match="scan_iceberg"):
+        rg.scan("berg")
+
+
+@pytest.mark.parametrize(
+    "source", ["out", "out/*", "out/day=*/*.parquet", ["out/day=1", "out/day=2"]]
+)
+def test_each_data_file_counts_once(source, here):
+    put("out/day=1/a.parquet")
+    put("elsewhere/a.parquet", 10)
+    put("out/_temporary/0/a.parquet", 100)
+    put("out/day=1/.a.parquet", 100)
+    for name in ("_SUCCESS", "README.md"):
+        Path("out", name).touch()
+    os.symlink("../elsewhere", "out/day=2")
+    os.symlink("a.parquet", "out/day=1/latest.parquet")
+    if source == "out":
+        os.symlink("..", "out/day=1/loop")
+    assert n_and_mae(source) == (2, 5)
+    assert labels(source, "day") == ["1", "2"]
+    assert_frame_equal(
+        rg.scan(source, missing_columns="insert").collect(), rg.scan(source).collect()
+    )
+
+
+@pytest.mark.parametrize("name", ["2.parquet.gzip", "part-1.c000", "_old/2.parquet", "2.csv"])
+def test_no_file_that_may_hold_data_is_skipped(name, here):
+    put("data/1.parquet")
+    put(f"data/{name}", 10)
+    with pytest.raises(ValueError, match=name):
+        rg.scan("data")
+
+
+def test_month_first_folders(here):
+    put("data/day=01-13-2024/a.parquet")
+    put("data/day=01-02-2024/a.parquet")
+    assert labels("data", "day") == ["2024-01-02", "2024-01-13"]
+
+
+def test_a_column_of_two_kinds_is_refused_if_it_is_used(here):
+    put("data/a.parquet", k=[1.0], empty=[2])
+    put("data/b.parquet", k=["1"], empty=pl.Series([None], dtype=pl.String))
+    with pytest.raises(
+        ValueError, match=r"'k' is Float64 in .*a\.parquet but String in .*b\.parquet"
+    ):
+        labels("data")
+    assert labels("data", "empty") == ["2", None]
+
+
+def test_pandas_keeps_its_labels_and_their_order():
+    rows = pd.DataFrame(
+        {"y": 0, "p": [1, 3, 8], "note": ["a", 1, [2.5]]}, index=pd.Index([*"cab"], name="id")
+    )
+    for key, expected in (
+        (pd.period_range("2024-09", periods=3, freq="M")[::-1], ["2024-09", "2024-10", "2024-11"]),
+        (pd.cut([12, 3, 99], [0, 5, 10, 15]), ["(0, 5]", "(10, 15]", None]),
+        (pd.Categorical(["low", "high", "low"], ["low", "high"], ordered=True), ["low", "high"]),
+    ):
+        assert labels(rows.assign(k=key)) == expected
+    assert labels(rows, "id") == ["a", "b", "c"]
+    with pytest.raises(ValueError, match="differ in their index"):
+        n_and_mae({"y": rows["p"], "p": rows["p"][::-1]})
+    assert n_and_mae({"y": rows["y"], "p": rows[["p"]].to_numpy()}) == (3, 4)
+
+
+def test_requests_grow_in_step_with_remote_files():
+    requests, content = [], io.BytesIO()
+    ROWS.write_parquet(content)
+
+    class Counting(Ranges):
+        def log_request(self, *_):
+            requests.append(self.path)
+
+    Counting.content = content.getvalue()
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Counting) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            urls = [f"http://127.0.0.1:{server.server_port}/{i}.parquet" for i in range(40)]
+            assert (
+                rg.report(urls, "y", "y", by=["g", "h"], ci=0.9).table["n"][0]
+                == 40 * ROWS["y"].count()
+            )
+        finally:
+            server.shutdown()
+    assert len(requests) <= 4 * len(urls)

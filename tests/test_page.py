@@ -1,6 +1,7 @@
 """The HTML page, as text and in a browser."""
 
 import os
+import re
 import shutil
 
 import numpy as np
@@ -38,34 +39,103 @@ def browse(tmp_path):
     assert trouble == []
 
 
-@needs_browser
-@pytest.mark.parametrize("width", [1200, 375])
-def test_the_charts_draw_offline(browse, width):
-    by = ["origin", pl.col("ts").dt.truncate("1w")]
-    page = browse(rg.report(FLIGHTS, "actual", ["linear", "gbm"], by=by, ci=0.95), width)
-    assert page.locator("svg:visible").count() == 2 + 2 * 2
-    assert page.locator("svg:visible .mark-symbol.role-mark path").count() == 3 * 2
-    assert page.locator("svg:visible .mark-rule.role-mark line").count() == 3 * 2
-    assert page.locator("svg:visible .mark-area path").count() == 2
-    assert page.locator("svg:visible .mark-rect path:visible").count() > 300
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
-    for words in ("Worst segments", "Rows left out", "MAPE is meaningless", "independent rows"):
-        assert words in page.inner_text("body")
+RESULTS = {
+    "report": lambda: rg.report(
+        FLIGHTS,
+        "actual",
+        ["linear", "gbm"],
+        by=["origin", "ts:week", ("ts:month", "origin")],
+        ci=0.95,
+    ),
+    "leaderboard": lambda: rg.leaderboard(FLIGHTS, "actual", ["linear", "gbm"], by="origin"),
+    "compare": lambda: rg.compare(FLIGHTS, "actual", "linear", baseline="gbm", by="origin"),
+    "find": lambda: rg.find_segments(FLIGHTS, "actual", "gbm"),
+    "drift": lambda: rg.drift(FLIGHTS, "actual", "gbm", period="ts:week", by="origin"),
+}
+CLIPPED = """[...document.querySelectorAll('body *')].filter(
+    e => e.checkVisibility() && (e.getBoundingClientRect().right > innerWidth
+        || e.matches('.scroll') && e.scrollWidth > e.clientWidth)).length"""
+
+
+def text_of(result, tmp_path):
+    result.write_html(tmp_path / "r.html")
+    return (tmp_path / "r.html").read_text(encoding="utf-8")
 
 
 @needs_browser
-def test_labels_stay_text(browse):
-    key, model, metric = (HOSTILE + letter for letter in "kmx")
-    rows = (
-        random_rows(0).with_columns(pl.col("h").fill_null(HOSTILE).alias(key)).rename({"p": model})
+@pytest.mark.parametrize("kind", RESULTS)
+def test_pages_draw_offline_and_clip_nothing(browse, kind):
+    result = RESULTS[kind]()
+    for width in (1280, 390):
+        page = browse(result, width)
+        assert page.evaluate(CLIPPED) == 0
+        assert (
+            "flights_sample.parquet · 28,458 rows · ts from 2013-05-01 to 2013-12-31"
+            in page.inner_text(".data")
+        )
+    if kind == "report":
+        assert (
+            page.locator(".dots circle").count() == page.locator(".dots .interval").count() == 3 * 2
+        )
+        # Calibration, errors and weeks have a line per model, and months one per origin.
+        assert page.locator("path.line").count() == 3 * 2 + 3
+        assert "zero actuals" in page.inner_text("body")
+        assert "e+" not in page.inner_text("body")
+
+
+@needs_browser
+def test_users_text_stays_text(browse):
+    key, model, metric, target = (HOSTILE + letter for letter in "kmxy")
+    rows = random_rows(0, 3000).with_columns(
+        pl.col("h").fill_null(HOSTILE).alias(key), day=(pl.col("t") // 100).cast(pl.Date)
     )
-    report = rg.report(rows, "y", [model, "q"], by=key, metrics={metric: "mae"})
-    page = browse(report)
-    assert page.locator("img, script").count() == 0
-    assert model in page.inner_text("body")
-    page.set_content(report._repr_html_())
-    assert page.locator("img, script").count() == 0
-    assert key in page.inner_text("body")
+    rows = (
+        rows.with_columns(pl.col("p") + 9 * pl.col("h").is_null())
+        .drop("h")
+        .rename({"p": model, "y": target})
+    )
+    data = (rows, target, [model, "q"])
+    for result in (
+        rg.report(*data, by=[key, (key, "day")], metrics={metric: "mae"}),
+        rg.leaderboard(*data, by=key),
+        rg.compare(*data, baseline=model, by=key),
+        rg.find_segments(rows, target, model),
+        rg.drift(*data, period="day", by=key),
+    ):
+        page = browse(result)
+        assert page.locator("img, script").count() == 0
+        assert model in page.inner_text("body")
+        page.set_content(result._repr_html_())
+        assert page.locator("img, script").count() == 0
+        assert HOSTILE in page.inner_text("body")
+
+
+def test_a_winner_is_named_only_beyond_noise_and_on_the_same_rows(tmp_path):
+    rows = random_rows(3, 400, nulls=0).with_columns(
+        twin=pl.col("y") + (pl.col("p") - pl.col("y")).reverse(), far=pl.col("p") + 3
+    )
+    assert "No clear winner" in text_of(rg.report(rows, "y", ["p", "twin"]), tmp_path)
+    page = text_of(rg.report(rows, "y", ["far", "p"], by="g"), tmp_path)
+    assert "p leads, by more than noise" in page
+    assert "Notes" not in page
+    long = rows.unpivot(["p", "far"], index=["t", "y"], variable_name="model")
+    assert "No winner is named" in text_of(rg.report(long, "y", "value", model="model"), tmp_path)
+    assert "p leads" in text_of(rg.report(long, "y", "value", model="model", on="t"), tmp_path)
+
+
+def test_periods_that_lack_actuals_are_marked_and_errors_have_the_sign_of_bias(tmp_path):
+    rows = random_rows(4, 500, nulls=0).with_columns(day=(pl.col("t") // 50).cast(pl.Date))
+    rows = rows.with_columns(p=pl.col("y") + pl.col("t"), y=pl.when(pl.col("t") >= 40).then("y"))
+    page = text_of(rg.report(rows, "y", "p", by="day"), tmp_path)
+    assert page.count('class="marked"') == 1
+    assert re.findall(r'data-name="error">([^<]*)', page)[:2] == ["499.0", "498.0"]
+
+
+def test_a_notebook_shows_the_terminal_s_tables():
+    made = RESULTS["report"]()
+    cells = re.findall(r"<td[^>]*>([^<]*)", made._repr_html_())
+    assert len(cells) > 500
+    assert all(cell in repr(made) for cell in set(cells[:200]))
 
 
 def test_thousands_of_segments_give_a_small_page_that_says_so(tmp_path):
@@ -95,4 +165,4 @@ def test_pages_of_unusual_reports(kind, tmp_path):
     report.write_html(tmp_path / "r.html")
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert "mae by day" in page
-    assert ("Predicted against actual" in page) == (kind not in ("summary", "empty"))
+    assert ("Calibration" in page) == (kind not in ("summary", "empty"))

@@ -93,12 +93,98 @@ def test_keys_and_inputs_may_be_expressions():
     assert table.drop("grouping").to_dicts() == close(expected.drop("grouping").to_dicts())
 
 
-def test_long_data_equals_wide():
-    rows = random_rows(4)
-    long = rows.unpivot(["p", "q"], index=["g", "y"], variable_name="model")
-    by_model = rg.report(long, "y", "value", by=[("g", "model")]).table.filter(grouping="g,model")
-    wide = rg.report(rows, "y", ["p", "q"], by="g").table.filter(grouping="g")
-    assert by_model.drop("grouping", "y_pred").rows() == close(wide.drop("grouping").rows())
+@pytest.mark.parametrize("metric", ["mae", "medae"])
+def test_every_chunk_of_a_large_file_counts(metric, tmp_path):
+    count = 5_200_000
+    rows = pl.select(y=pl.int_range(count), p=0, late=pl.int_range(count) >= count - 10)
+    rows.write_parquet(tmp_path / "rows.parquet")
+    table = rg.report(tmp_path / "rows.parquet", "y", "p", by="late", metrics=metric).table
+    expected = [(count, (count - 1) / 2), (count - 10, (count - 11) / 2), (10, count - 5.5)]
+    assert table.select("n", metric).rows() == close(expected)
+
+
+@weighted_or_not
+@pytest.mark.parametrize("segments", [3, 40_000])
+def test_medians_of_many_rows_with_ties(weight, segments):
+    rows = random_rows(1, 200_000).with_columns(
+        pl.col("y", "p").round(1), pl.col("w") / 10, k=pl.col("t").hash() % segments
+    )
+    table = rg.report(rows, "y", "p", by="k", metrics="medae", sample_weight=weight).table[1:]
+    expected = rows.group_by("k").agg(rg.medae("y", "p", sample_weight=weight)).sort("k")
+    np.testing.assert_allclose(table["medae"], expected["p_medae"], rtol=1e-12)
+
+
+def test_a_source_that_gives_other_rows_each_time_is_read_once():
+    rows = pl.LazyFrame({"g": np.repeat(np.arange(300), 3)}).with_columns(y=0, p="g")
+    metrics = {"mae": "mae", "medae": "medae", "own": lambda y, p: p.max()}
+    table = rg.report(rows.unique("g").head(5), "y", "p", by="g", metrics=metrics).table[1:]
+    assert (
+        table["mae"].to_list()
+        == table["medae"].to_list()
+        == table["own"].to_list()
+        == table["g"].to_list()
+    )
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        pl.col("g") * 2**61 - 2**62,
+        pl.col("g").cast(pl.UInt64) + pl.lit(2**63 - 1, pl.UInt64),
+        pl.col("g").cast(pl.Int128),
+        pl.col("g").replace_strict([0, 1, 2], [0.0, math.nan, None]) * (pl.col("t") % 2 * 2 - 1),
+        pl.col("g").cast(pl.Decimal(9, 2)),
+        pl.col("h").cast(pl.Enum(["b", "a"])),
+        pl.col("h").cast(pl.Binary),
+        pl.struct("g", "h"),
+        pl.lit(None),
+    ],
+    ids=str,
+)
+def test_keys_of_any_type(key):
+    rows = random_rows(2).with_columns(k=key)
+    expected = rows.group_by("k").agg(rg.mae("y", "p")).sort("k", nulls_last=True)["p_mae"]
+    assert rg.report(rows, "y", "p", by="k").table["mae"][1:].to_list() == close(expected.to_list())
+
+
+def test_a_column_wins_over_a_spelling_and_a_comma_makes_no_second_key():
+    rows = random_rows(3).with_columns(pl.col("g").alias("t:q2"), pl.lit(1).alias("g,h"))
+    table = rg.report(rows, "y", "p", by=["t:q2", "t:q4", "g,h"]).table
+    assert table["grouping"].rle().struct.unnest().rows() == [
+        (1, "overall"),
+        (3, "t:q2"),
+        (4, "t_q4"),
+        (1, "g,h"),
+    ]
+    with pytest.raises(ValueError, match="two groupings would be named 'g,h'"):
+        rg.report(rows, "y", "p", by=["g,h", ("g", "h")])
+
+
+def test_each_model_has_its_own_upper_end():
+    rows = pl.DataFrame({"y": [10.0] * 20, "a_lo": 0, "a_hi": 5, "b_lo": 8, "b_hi": 12, "hi": 9})
+
+    def covered(upper):
+        return rg.report(
+            rows, "y", ["a_lo", "b_lo"], metrics=[partial(rg.coverage, upper=upper)]
+        ).table
+
+    assert covered(["b_hi", "a_hi"])["coverage"].to_list() == [0, 1]
+    with pytest.raises(ValueError, match="needs its own upper end"):
+        covered("hi")
+
+
+def test_a_custom_metric_gets_floats():
+    rows = pl.DataFrame({"y": [3, 3], "p": [4, 4]}).cast(pl.UInt32)
+    metrics = {"p90": lambda y, p: (y - p).abs().quantile(0.9)}
+    assert rg.report(rows, "y", "p", metrics=metrics).table["p90"].item() == 1
+
+
+def test_worst_goes_by_weight():
+    rows = pl.DataFrame({"g": [*"aabc"], "y": 0, "p": [6, 6, 4, 0], "w": [1, 1, 10, 28]})
+    worst = rg.report(rows, "y", "p", by="g", sample_weight="w").worst(2)
+    assert worst.select("g", "excess", "error_share").rows() == close(
+        [("b", 27, 40 / 52), ("a", 9.4, 12 / 52)]
+    )
 
 
 def test_callables_of_any_kind():

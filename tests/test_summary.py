@@ -14,7 +14,9 @@ from reference import CALLS, UNMERGEABLE, close, random_rows, weighted_or_not
 
 import polars_regerr as rg
 
-METRICS = {name: call for name, call in CALLS.items() if name not in UNMERGEABLE} | {
+METRICS = {
+    name: call for name, call in CALLS.items() if name not in {*UNMERGEABLE, "crps", "wql"}
+} | {
     "coverage": partial(rg.coverage, upper="q"),
     "interval_score": partial(rg.interval_score, upper="q", alpha=0.2),
     "skipping": partial(rg.mape, zeros="skip"),

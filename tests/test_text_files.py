@@ -2,8 +2,10 @@
 
 import gzip
 import math
-from datetime import date, datetime
+import pickle
+from datetime import UTC, date, datetime
 
+import openpyxl
 import polars as pl
 import pytest
 from reference import close
@@ -62,7 +64,7 @@ def test_compressed_and_encoded_files(saved):
     assert rg.scan(saved(gzip.compress(CLEAN.encode()), "a.csv.gz")).collect().rows() == ROWS
     for encoding in ("utf-16", "cp1252"):
         path = saved(CLEAN.replace("NA", "Köln").encode(encoding))
-        with pytest.raises(ValueError, match="--encoding"):
+        with pytest.raises(ValueError, match="encoding="):
             rg.scan(path)
         assert rg.scan(path, encoding=encoding).collect()["store"][1] == "Köln"
 
@@ -84,7 +86,7 @@ def test_a_type_is_judged_by_all_rows(saved):
     with pytest.raises(pl.exceptions.PolarsError, match=r"column 'y' .* holds 'n\.a\.'"):
         rg.scan(saved(start + "n.a.,7\n")).collect()
     assert rg.scan(saved(start + "n.a.,7\n")).select("store").collect().height == 5001
-    with pytest.raises(ValueError, match="--encoding"):
+    with pytest.raises(ValueError, match="encoding="):
         rg.scan(saved(start.encode() * 9 + b"1,K\xf6ln\n"))
 
 
@@ -108,8 +110,8 @@ def test_keys_stay_as_typed(labels, expected, saved):
     ("content", "cause"),
     [
         (CLEAN.replace("-3", "three"), "column 'y' .* holds 'three', which is not a number"),
-        (CLEAN.replace("-3", "3%"), "holds '3%'"),
-        ("y;pred\n1.234;1\n2.500;2\n", "column 'y' .* '1.234', which is ambiguous.*--decimal"),
+        (CLEAN.replace("-3", "3%"), "holds '3%' and .* not in one unit"),
+        ("y;pred\n1.234;1\n2.500;2\n", "column 'y' .* '1.234', which is ambiguous.*decimal="),
         ('y,pred\n"1,234",1\n', "'1,234', which is ambiguous"),
         ("y;pred\n1.5;1\n2,5;2\n", "mixes decimal marks"),
         (CLEAN + "9,1\n", "'9,1' has 2 cells where the header has 3"),
@@ -152,9 +154,7 @@ def test_dates(first, second, expected, saved):
 
 def test_ambiguous_and_broken_dates(saved):
     path = saved("day,y\n01/02/2024,1\n03/02/2024,2\n")
-    with pytest.raises(
-        ValueError, match=r"'01/02/2024', which is an ambiguous date.*--date-format"
-    ):
+    with pytest.raises(ValueError, match=r"'01/02/2024', which is an ambiguous date.*date_format="):
         rg.report(path, "y", "y", by="day")
     assert rg.scan(path, date_format="%m/%d/%Y").collect()["day"][0] == date(2024, 1, 2)
     with pytest.raises(pl.exceptions.PolarsError, match="holds '2024-02-30' among dates"):
@@ -209,7 +209,178 @@ def test_a_data_row_never_becomes_the_header(saved):
     assert rg.report(saved("Sales, week 3\ny,p\n1,2\n"), "y", "p").table["mae"].item() == 1
 
 
-def test_files_of_different_dialects_are_not_mixed(saved):
+def test_each_file_has_its_own_decimal_mark(saved):
     files = [saved("y,p\n1.125,2.250\n", "a.csv"), saved("y;p\n1,5;2,5\n", "b.csv")]
-    with pytest.raises(ValueError, match="differ in their separator"):
-        rg.scan(files)
+    assert rg.scan(files).collect().rows() == [(1.125, 2.25), (1.5, 2.5)]
+    unsettled = saved("y;p\n1.125;2.125\n", "c.csv")
+    with pytest.raises(ValueError, match=r"c\.csv holds '1.125', which is ambiguous"):
+        rg.report([files[1], unsettled], "y", "p")
+    with pytest.raises(pl.exceptions.PolarsError, match="ambiguous"):
+        rg.scan(saved("y\tlags\n1.250\t1,7\n2.500\t1,14\n")).select("y").collect()
+
+
+LONG = "k,y,p,note\n" + "a,1.5,2,x\n" * 3000
+
+
+@pytest.mark.parametrize(
+    ("last", "cause"),
+    [
+        ("a,1.5,2\n", "has 3 cells"),
+        ("a,1,5,2,x\n", "has 5 cells"),
+        ("a,1,5,2,x\na,1.5,2", "has 5 cells"),
+        ('a,1.5,2,"x,y"\na,1.5,2\n', "has 3 cells"),
+        ("a,1.5,two,x", "holds 'two'"),
+        ('a,1.5,2,"x\na,1.5,2,x\na,1.5,2,x"\n', "is not closed"),
+    ],
+)
+def test_a_fault_on_the_last_line_is_caught(last, cause, saved):
+    with pytest.raises(ValueError, match=cause):
+        rg.report(saved(LONG + last), "y", "p")
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "expected"),
+    [
+        ("1", "0.5", 0.5),
+        ("1", "007", "007"),
+        ("", "x", "x"),
+        ("NA", "2", 2),
+        ("1.5", "#N/A", None),
+        ("1.5", "$2.50", 2.5),
+        ("1.234", "2,5", 2.5),
+        ("01/02/2024", "13/02/2024", date(2024, 2, 13)),
+    ],
+)
+def test_the_last_value_can_settle_a_type(first, last, expected, saved):
+    path = saved("y;x\n" + f"1;{first}\n" * 3000 + f"1;{last}\n")
+    found = rg.scan(path).collect()["x"][-1]
+    assert (found, type(found)) == (expected, type(expected))
+
+
+@pytest.mark.parametrize(
+    ("last", "expected"),
+    [
+        ('{"y": 0.5, "s": null}', {"y": 0.5, "s": None}),
+        ('{"y": 1, "z": 2}', {"y": 1, "s": None, "z": 2}),
+    ],
+)
+def test_the_last_record_can_bring_a_type_or_a_key(last, expected, saved):
+    path = saved('{"y": 1, "s": "a"}\n' * 3000 + last, "rows.ndjson")
+    assert rg.scan(path).collect().row(-1, named=True) == expected
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["6.720,00 €", "-1,50 €"], [6720, -1.5]),
+        (["$6,720.00", "($1.50)", "-$2", "$ -", "7"], [6720, -1.5, -2, 0, 7]),
+        (["EUR 1.5", "EUR 2"], [1.5, 2]),
+        (["12,5 %", "-3%"], [0.125, -0.03]),
+        (["(1.5)", "2.5-"], [-1.5, -2.5]),
+        (["Apr-2024", "Jan-2024"], [date(2024, 4, 1), date(2024, 1, 1)]),
+        (["May 2024", "January 2024"], [date(2024, 5, 1), date(2024, 1, 1)]),
+        (
+            ["2024-01-01T00:00:00+01:00", "2024-07-01T00:00:00+02:00"],
+            [datetime(2024, 1, 1), datetime(2024, 7, 1)],
+        ),
+        (["2024-01-01 00:00:00Z"], [datetime(2024, 1, 1, tzinfo=UTC)]),
+        (["New\u00a0York", " New York"], ["New York"] * 2),
+    ],
+)
+def test_values_as_spreadsheets_show_them(cells, expected, saved):
+    path = saved("y;x\n" + "".join(f"1;{cell}\n" for cell in cells))
+    assert rg.scan(path).collect()["x"].to_list() == close(expected)
+
+
+def test_months_sort_as_months_and_currencies_do_not_mix(saved):
+    path = saved("k,y,p\nApr,1,2\nJan,1,5\nFeb,1,4\n")
+    assert rg.report(path, "y", "p", by="k").table["k"][1:].to_list() == ["Jan", "Feb", "Apr"]
+    with pytest.raises(ValueError, match="not in one unit"):
+        rg.report(saved("y,p\n$1,2\n€1,2\n"), "y", "p")
+
+
+@pytest.mark.parametrize("mark", ", \t")
+def test_the_row_names_of_r(mark, saved):
+    path = saved('"y","p"\n"1",3,5\n"2",4,NA\n'.replace(",", mark))
+    assert rg.scan(path).select("y", "p").collect().rows() == [(3, 5), (4, None)]
+
+
+A, B = "A,10,20\nA,20,11\n", "B,13,19\nB,17,12\n"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"Total,60,62\n{A}{B}",
+        f"{A}A Total,30,31\n{B}B Total,30,31\n",
+        f"Subtotal A,30,31\n{A}Subtotal B,30,31\n{B}",
+        f"{A}{B}Gesamtergebnis,60,62\n",
+        f"{A}{B},60,62\n",
+        f"{A},30,31\n{B},30,31\n",
+        f"{A * 2000}A Total,60000,62000\n{B * 2000}",
+    ],
+    ids=range(7),
+)
+def test_totals_are_refused_wherever_they_stand(body, saved):
+    with pytest.raises(ValueError, match="total of other rows"):
+        rg.report(saved("k,y,p\n" + body), "y", "p")
+
+
+@pytest.mark.parametrize(
+    "body", ["A,1,1\nB,2,2\nC,3,3\n", "Shell,5,4\nTotal,7,9\nTotal,2,1\n", "A,1,1\n,5,2\nB,2,2\n"]
+)
+def test_rows_that_only_look_like_totals_count(body, saved):
+    assert rg.report(saved("k,y,p\n" + body), "y", "p").table["n"].item() == 3
+
+
+def test_an_empty_part_holds_no_rows(saved):
+    parts = [saved("", "0.csv"), saved("y,p\n1,3\n", "1.csv"), saved("y,p\n", "2.csv")]
+    assert rg.report(parts, "y", "p").table.select("n", "mae").row(0) == (1, 2)
+
+
+def test_text_sources_and_their_reports_pickle(saved):
+    path = saved(SEMICOLONS)
+    assert (
+        pickle.loads(pickle.dumps(rg.scan(path).filter(pl.col("y") > 0))).collect().rows()
+        == ROWS[:2]
+    )
+    made = rg.report(rg.scan(path).drop_nulls(), "y", "pred", by="store")
+    assert repr(pickle.loads(pickle.dumps(made))) == repr(made)
+    with pytest.raises(ValueError, match="would overwrite"):
+        rg.write(made, path)
+
+
+def test_a_workbook_as_planners_keep_it(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Read me first"])
+    sheet = book.create_sheet("Plan")
+    for row in (
+        [None, "Forecast, week 3"],
+        [],
+        [None, "Store", "Day", "Sales", "Forecast"],
+        [None, "007", datetime(2024, 1, 1), 0.1 + 1e-12, 2],
+        [None, None, datetime(2024, 1, 1, 8, 30), 3, "#DIV/0!"],
+        [],
+        [None, 12, datetime(2024, 1, 2), 1.234, 4],
+    ):
+        sheet.append(row)
+    sheet.merge_cells("B4:B5")
+    book.save(path := tmp_path / "plan.xlsx")
+    assert rg.scan(path, sheet="Plan").collect().rows() == [
+        ("007", datetime(2024, 1, 1), 0.1 + 1e-12, 2),
+        ("007", datetime(2024, 1, 1, 8, 30), 3, None),
+        ("12", datetime(2024, 1, 2), 1.234, 4),
+    ]
+    assert rg.report(path, "sales", "forecast").table.select("n", "n_missing").row(0) == (2, 1)
+    with pytest.raises(ValueError, match="'Sheet', 'Plan'; choose one with sheet="):
+        rg.scan(path)
+
+
+def test_text_stays_text_in_a_workbook(tmp_path):
+    labels = ["=1+1", "{=SUM(A1)}", "https://example.com", "007"]
+    rg.write({"=k": labels, "day": [date(2024, 1, 2)] * 4, "x": [0.5] * 4}, tmp_path / "a.xlsx")
+    cells = next(openpyxl.load_workbook(tmp_path / "a.xlsx").active.columns)
+    assert [(c.value, c.data_type, c.hyperlink) for c in cells] == [
+        (t, "s", None) for t in ["=k", *labels]
+    ]
+    assert rg.scan(tmp_path / "a.xlsx").collect().row(-1) == ("007", date(2024, 1, 2), 0.5)

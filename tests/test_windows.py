@@ -250,7 +250,9 @@ def test_polars_own_windows(name, weight):
         rows = sales(seed, zeros="deviance" not in name and name != "d2_tweedie")
         expected = plain_per_window(rows, metric, last_rows(7))
         # A mean of either sign can be next to 0, where only its absolute error is small.
-        slack = {"bias": 1e-7 * rows["y"].median()}.get(name, 1e-7 if "2" in name else 0)
+        slack = {"bias": 1e-7 * rows["y"].median(), "relative_bias": 1e-7}.get(
+            name, 1e-7 if "2" in name else 0
+        )
         lazy = polars_own_windows(rows.lazy(), metric)
         results = [query.collect(engine=e) for query in lazy for e in ("in-memory", "streaming")]
         for result in [*polars_own_windows(rows, metric), *results]:

@@ -1,37 +1,26 @@
 """Paired comparison of models with a baseline."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any, Unpack
 
 import polars as pl
 
-from polars_regerr.analysis.inputs import (
-    By,
-    Column,
-    Inputs,
-    Models,
-    as_list,
-    key_columns,
-    open_inputs,
-    read_groupings,
-    read_metrics,
-)
-from polars_regerr.analysis.intervals import benjamini_hochberg, interval, p_values, read_sampling
-from polars_regerr.analysis.measures import Measure, Recorded, bind, count_complete
-from polars_regerr.analysis.segments import measure_segments
-from polars_regerr.io.origins import made_from, origins_of
+from polars_regerr.analysis.estimates import Estimates, nullable
+from polars_regerr.analysis.keys import Column
+from polars_regerr.analysis.measures import N, measures_of
+from polars_regerr.analysis.models import Models, read_metric
+from polars_regerr.analysis.request import Options, analysis, read_request
+from polars_regerr.analysis.results import About, Result, notes_on_rows, zeros_column
+from polars_regerr.inference.intervals import benjamini_hochberg, interval, p_values
 from polars_regerr.metrics.catalogue import Metric, Traits
-from polars_regerr.options import as_expression
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
+from polars_regerr.state.terms import PRIVATE
 
 _OWN_COLUMNS = (
     *("grouping", "y_pred", "n", "difference", "low", "high"),
-    *("p_value", "p_adjusted", "assumption"),
+    *("p_value", "p_adjusted", "assumption", "note"),
 )
 
 
+@analysis()
 def compare(
     source: Any,
     y_true: Column,
@@ -39,31 +28,30 @@ def compare(
     *,
     baseline: str,
     metric: str | Metric = "mae",
-    by: By = None,
-    sample_weight: Column | float | None = None,
     ci: float = 0.95,
-    cluster: Column | None = None,
-    seed: int = 0,
-    executor: "Executor | None" = None,
-) -> pl.DataFrame:
+    **options: Unpack[Options],
+) -> Result:
     """Test each model against a baseline, on the rows that both predicted.
 
-    The difference is metric(model) − metric(baseline). Parameters other than these two
-    are those of `report`.
+    The difference is metric(model) − metric(baseline).
 
     Parameters
     ----------
+    source, y_true, y_pred
+        As in `report`.
     baseline
         The name of the model to compare with. It need not be in `y_pred`.
     metric
         A name, or a callable such as ``partial(rg.pinball, alpha=0.9)``.
+    ci
+        The confidence level.
 
     Returns
     -------
     DataFrame
         `grouping`, the keys, `y_pred`, `n`, `difference`, its interval `low` and `high`,
         the two-sided `p_value`, `p_adjusted` by Benjamini–Hochberg over the whole table,
-        and the `assumption` about which rows are independent.
+        the `assumption` about what is independent, and a `note` on why any of these is null.
 
     Examples
     --------
@@ -72,46 +60,58 @@ def compare(
     >>> result.select("difference", "low", "high", "assumption").row(0)
     (-1.5, -1.74, -1.26, 'independent rows')
     """
-    if not isinstance(baseline, str):
-        raise TypeError(f"baseline must be a column name; got {type(baseline).__name__}")
-    chosen = read_metrics({"difference": metric})
-    models = as_list(y_pred)
-    names = [as_expression(m).meta.output_name(raise_if_undetermined=False) for m in models]
-    if baseline not in names:
-        models.append(baseline)
-    keys = key_columns(by) + as_list(cluster)
-    inputs = open_inputs(source, y_true, models, sample_weight, keys=keys, metrics=chosen)
-    rivals = [model for model in inputs.models if model != baseline]
-    if not rivals:
-        raise ValueError(f"y_pred needs a model other than the baseline {baseline!r}")
-    groupings = read_groupings(by, inputs.frame, _OWN_COLUMNS)
-    sampling = read_sampling(ci, cluster, seed, inputs.frame)
-    measures = {
-        (model, name): measure
-        for model in rivals
-        for name, measure in _paired(chosen["difference"], inputs, model, baseline).items()
-    }
-    recorded = Recorded(measures, inputs.frame.collect_schema())
-    segments = measure_segments(recorded, inputs, groupings, sampling, executor)
-
-    def columns(model: str) -> dict[str, pl.Series]:
-        n, difference = segments.values[model, "n"], segments.values[model, "difference"]
-        errors = segments.standard_errors((model, "difference"), n)
-        ends = interval(difference, errors, ci, Traits()).to_dict()
-        return {"n": n, "difference": difference, **ends, "p_value": p_values(difference, errors)}
-
-    table = segments.per_model({model: columns(model) for model in rivals}).with_columns(
-        p_adjusted=benjamini_hochberg(pl.col("p_value")), assumption=pl.lit(sampling.assumption)
+    (name,) = chosen = read_metric(metric)
+    request = read_request(
+        source,
+        y_true,
+        y_pred,
+        chosen,
+        options,
+        reserved=_OWN_COLUMNS,
+        ci=ci,
+        baseline=baseline,
+        needs_pairs="compare",
     )
-    return made_from(table, origins_of(inputs.source.frame))
-
-
-def _paired(metric: Metric, inputs: Inputs, model: str, baseline: str) -> Mapping[str, Measure]:
-    ours, theirs = inputs.models[model], inputs.models[baseline]
-    # With one shared target, the two sides also share what depends on it alone.
-    true = pl.when(ours.is_not_null() & theirs.is_not_null()).then(inputs.true)
-    of_model, of_baseline = (bind(metric, true, pred, inputs.weight) for pred in (ours, theirs))
-    return {
-        "n": bind(count_complete, true, ours, inputs.weight),
-        "difference": lambda scope: of_model(scope) - of_baseline(scope),
+    rivals = [model for model in request.models if model != baseline]
+    if not rivals or request.sampling is None:
+        raise ValueError(
+            f"compare needs a level ci, and a model other than the baseline {baseline!r}"
+        )
+    # The baseline is measured once for each rival, on the rows of that pair.
+    against = {model: f"{PRIVATE}baseline of {model}" for model in rivals}
+    measures = {
+        (label, measure_name): measure
+        for model in rivals
+        for label, measured in ((model, model), (against[model], baseline))
+        for measure_name, measure in measures_of(
+            request, measured, request.true_for(model, baseline)
+        ).items()
     }
+    estimates = Estimates(request, measures, [[(m, name), (against[m], name)] for m in rivals])
+
+    def columns_of(model: str) -> dict[str, pl.Series]:
+        ours, theirs = (model, name), (against[model], name)
+        difference = estimates.value(ours) - estimates.value(theirs)
+        errors = estimates.errors((ours, 1.0), (theirs, -1.0))
+        low, high = interval(difference.to_numpy(), errors, ci, Traits())
+        why = estimates.why_null(ours).fill_null(estimates.why_null(theirs)).fill_null(errors.why)
+        return {
+            N: estimates.value((model, N)),
+            "difference": difference,
+            "low": nullable(low),
+            "high": nullable(high),
+            "p_value": nullable(p_values(difference.to_numpy(), errors.se, errors.df)),
+            "note": why,
+        } | zeros_column(estimates, model)
+
+    table = estimates.table(columns_of, rivals).with_columns(
+        p_adjusted=benjamini_hochberg(pl.col("p_value")),
+        assumption=pl.lit(request.sampling.assumption),
+    )
+    notes = [
+        f"difference is the model's {name} minus that of {baseline}, on the n rows that both "
+        f"predicted. Intervals and p-values assume {request.sampling.assumption}.",
+        *notes_on_rows(estimates, rivals),
+    ]
+    about = About("compare", request, request.groupings, notes, baseline)
+    return Result(table.select(pl.exclude("note"), "note"), about)

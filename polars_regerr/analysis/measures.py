@@ -1,41 +1,61 @@
-"""Bind metrics to columns, and sort them into those that merge and those that don't."""
+"""Bind metrics to a model's columns, and record the state that they need."""
 
-import inspect
-from collections.abc import Callable, Hashable, Mapping
-from typing import Any, Generic, TypeVar, Unpack
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any, Unpack
 
 import polars as pl
 
-from polars_regerr.metrics.catalogue import Metric, split_options
+from polars_regerr.analysis.models import Model, reads_forecast, takes
+from polars_regerr.analysis.request import Request
+from polars_regerr.metrics.catalogue import Metric, is_ours, options_of, split_options
+from polars_regerr.metrics.errors import mae
 from polars_regerr.metrics.evaluate import Formula, Options, aggregate
+from polars_regerr.metrics.relative import mape
 from polars_regerr.reductions.base import NeedsRows, Scope
-from polars_regerr.reductions.recording import record
-from polars_regerr.reductions.state import Layout, Statistic
+from polars_regerr.state.recording import record
+from polars_regerr.state.sums import State, result_of
+from polars_regerr.state.terms import PRIVATE, Layout, Statistic
 
-# With a scope, a formula over state; with None, an aggregation of rows.
-Measure = Callable[[Scope | None], pl.Expr]
-Name = TypeVar("Name", bound=Hashable)
+Cell = tuple[str, str]
+"""A model's name and a measure's."""
+
+N, N_MISSING, ZERO_ACTUALS = COUNTS = ("n", "n_missing", "zero_actuals")
+FALLBACK_LOSS = "absolute_error"
 
 
-def bind(metric: Metric, true: pl.Expr, pred: pl.Expr, weight: pl.Expr | None) -> Measure:
-    """The metric of these columns."""
-    for option in split_options(metric)[1].keys() & {"window", "sample_weight"}:
-        raise ValueError(f"a metric in a report cannot set its own {option}")
-    parameters = inspect.signature(metric).parameters
-    takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+class Measure:
+    """A metric of one model's columns."""
 
-    if weight is not None and not (takes_any or "sample_weight" in parameters):
-        raise TypeError(f"in a weighted report, the metric {metric!r} must take sample_weight=")
+    def __init__(
+        self, name: str, metric: Metric, true: pl.Expr, model: Model, weight: pl.Expr | None
+    ) -> None:
+        for option in split_options(metric)[1].keys() & {"window", "sample_weight"}:
+            raise ValueError(f"a metric in a report cannot set its own {option}")
+        if weight is not None and not takes(metric, "sample_weight"):
+            raise TypeError(f"in a weighted report, the metric {metric!r} must take sample_weight=")
+        self.metric = metric
+        self._name, self._true, self._model, self._weight = name, true, model, weight
 
-    def measure(scope: Scope | None) -> pl.Expr:
-        options: dict[str, Any] = {} if weight is None else {"sample_weight": weight}
-        if scope is not None:
-            if not (takes_any or "window" in parameters):
-                raise NeedsRows("it takes no `window` argument to pass on")
-            options["window"] = scope
-        return metric(true, pred, **options)
+    def in_scope(self, scope: Scope) -> pl.Expr:
+        """A formula over the scope's reductions."""
+        if not takes(self.metric, "window"):
+            raise NeedsRows("it takes no `window` argument to pass on")
+        return self.expression(lambda column: column, window=scope)
 
-    return measure
+    def expression(self, stand_in: Callable[[pl.Expr], pl.Expr], **options: Any) -> pl.Expr:
+        """The metric of what stands in for each of its columns."""
+        true, model = self._true, self._model
+        options |= {o: stand_in(c) for (name, o), c in model.options.items() if name == self._name}
+        if self._weight is not None:
+            options["sample_weight"] = stand_in(self._weight)
+        if reads_forecast(self.metric):
+            return self.metric(stand_in(true), model.forecast.mapped(stand_in), **options)
+        pred = model.point() if self._name in (*COUNTS, FALLBACK_LOSS) else model.forecast.central()
+        if not is_ours(self.metric) and self._name not in COUNTS:
+            # A custom formula must not wrap around on unsigned integers.
+            true, pred = true.cast(pl.Float64), pred.cast(pl.Float64)
+        return self.metric(stand_in(true), stand_in(pred), **options)
 
 
 def _tally(formula: Formula) -> Metric:
@@ -45,21 +65,60 @@ def _tally(formula: Formula) -> Metric:
     return count
 
 
-count_complete = _tally(lambda pairs: pairs.reduce.count())
-count_missing = _tally(lambda pairs: pairs.reduce.count_where(pairs.missing))
-count_zero_actuals = _tally(lambda pairs: pairs.reduce.count_where(pairs.true == 0))
+_BASICS: dict[str, Metric] = {
+    N: _tally(lambda pairs: pairs.reduce.count()),
+    N_MISSING: _tally(lambda pairs: pairs.reduce.count_where(pairs.missing)),
+    FALLBACK_LOSS: mae,
+}
+_count_zero_actuals = _tally(lambda pairs: pairs.reduce.count_where(pairs.true == 0))
 
 
-class Recorded(Generic[Name]):
-    """Measures as statistics over one shared state, and the rest with the reason why not."""
+def measures_of(request: Request, model: str, true: pl.Expr) -> dict[str, Measure]:
+    """The request's metrics of one model, after the counts and the loss that all analyses use."""
+    zeros = any(map(divides_by_zero, request.metrics.values()))
+    metrics = _BASICS | ({ZERO_ACTUALS: _count_zero_actuals} if zeros else {}) | {**request.metrics}
+    return {
+        name: Measure(name, metric, true, request.models[model], request.weight)
+        for name, metric in metrics.items()
+    }
 
-    def __init__(self, measures: Mapping[Name, Measure], schema: pl.Schema) -> None:
+
+def all_measures(request: Request) -> dict[Cell, Measure]:
+    """The measures of every model."""
+    return {
+        (model, name): measure
+        for model in request.models
+        for name, measure in measures_of(request, model, request.true_for(model)).items()
+    }
+
+
+def divides_by_zero(metric: Metric) -> bool:
+    """Whether a metric is a MAPE that divides zero actuals by next to nothing."""
+    plain = {"zeros": "epsilon", "epsilon": sys.float_info.epsilon}
+    return split_options(metric)[0] is mape and options_of(metric) == plain
+
+
+class Recorded:
+    """Measures as statistics over one shared state, and the rest as aggregations of rows."""
+
+    def __init__(self, measures: Mapping[Cell, Measure], schema: pl.Schema) -> None:
         self.layout = Layout()
-        self.statistics: dict[Name, Statistic] = {}
-        self.unmergeable: dict[Name, tuple[pl.Expr, str]] = {}
-        frame = pl.LazyFrame(schema=schema)
-        for name, measure in measures.items():
+        self.statistics: dict[Cell, Statistic] = {}
+        self.aggregations: dict[str, pl.Expr] = {}
+        self.unmergeable: dict[Cell, str] = {}
+        """Why a measure needs all rows of a segment at once."""
+        for cell, measure in measures.items():
             try:
-                self.statistics[name] = record(measure, self.layout, frame)
+                statistic = self.statistics[cell] = record(measure.in_scope, self.layout, schema)
+                if any(term.kind == "median" for term in statistic.terms):
+                    self.unmergeable[cell] = "it takes a median"
             except NeedsRows as reason:
-                self.unmergeable[name] = (measure(None), str(reason))
+                self.unmergeable[cell] = str(reason)
+                self.aggregations[PRIVATE.join(("", *cell))] = measure.expression(self.layout.hoist)
+
+    def value(self, cell: Cell, state: State) -> pl.Series:
+        """A measure in each group of a state."""
+        if (statistic := self.statistics.get(cell)) is None:
+            return state.keys[PRIVATE.join(("", *cell))]
+        results = pl.DataFrame([result_of(term, state) for term in statistic.terms])
+        return results.select(statistic.formula).to_series()

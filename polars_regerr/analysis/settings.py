@@ -1,22 +1,23 @@
 """What a summary was made with, as it is stored and as it is compared before a merge."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, TypedDict
 
 import polars as pl
 
-from polars_regerr.analysis.inputs import Groupings, Inputs
 from polars_regerr.analysis.recipes import Recipe, recipe_of, same_tree
+from polars_regerr.analysis.request import Request
 from polars_regerr.metrics.catalogue import (
-    CATALOGUE,
     Metric,
     find_metric,
-    own_options,
+    is_ours,
+    options_of,
     split_options,
 )
+from polars_regerr.metrics.forecasts import Forecast
 
 
 class StoredMetric(TypedDict):
@@ -37,28 +38,52 @@ class Settings(TypedDict):
     expressions: dict[str, str]
     recipes: dict[str, Recipe]
     parts: list[str]
+    forecasts: dict[str, dict[str, Any]]
+    rows: str
+    per: list[str]
+    sum_to: list[str]
 
 
-def settings_of(inputs: Inputs, grain: Groupings, metrics: Mapping[str, Metric]) -> Settings:
+def settings_of(request: Request, models: Mapping[str, Forecast], by: Sequence[str]) -> Settings:
     """The settings of a new summary."""
-    # A literal key, such as the day of a daily run, rightly differs between summaries.
-    derived = [key.alias(name) for name, key in grain.keys.items() if not key.meta.is_column()]
-    computed = {
-        name: expression
-        for expression in inputs.computed + derived
-        if expression.meta.root_names()
-        for name in inputs.frame.select(expression).collect_schema()
-    }
+    names: dict[str, str | None] = {"sample_weight": None}
+    computed: dict[str, pl.Expr] = {}
+    for role, columns in request.given.items():
+        for name, column in columns:
+            is_plain = column.meta.eq(pl.col(name))
+            name = name if is_plain or role == "keys" else f"{name} ({role})"
+            names[role] = name
+            is_part_of_forecast = (
+                role == "y_pred" and column.meta.is_column() and not _is_point(request, name)
+            )
+            # A literal key, such as the day of a daily run, rightly differs between summaries.
+            if not is_plain and column.meta.root_names() and not is_part_of_forecast:
+                computed[name] = pl.struct(computed[name], column) if name in computed else column
     return {
-        "y_true": inputs.true.meta.output_name(),
-        "y_pred": list(inputs.models),
-        "sample_weight": None if inputs.weight is None else inputs.weight.meta.output_name(),
-        "by": list(grain.keys),
-        "metrics": {name: stored_metric(name, metric) for name, metric in metrics.items()},
-        "expressions": {name: str(e.meta.undo_aliases()) for name, e in computed.items()},
-        "recipes": {name: recipe_of(e, is_key=name in grain.keys) for name, e in computed.items()},
+        "y_true": str(names["y_true"]),
+        "y_pred": list(models),
+        "sample_weight": names["sample_weight"],
+        "by": list(by),
+        "metrics": {name: stored_metric(name, metric) for name, metric in request.metrics.items()},
+        "expressions": {name: str(column) for name, column in computed.items()},
+        "recipes": {
+            name: recipe_of(column, is_key=name in by) for name, column in computed.items()
+        },
         "parts": [os.urandom(8).hex()],
+        "forecasts": {
+            name: {"levels": list(forecast.levels), "samples": bool(forecast.sample_columns)}
+            for name, forecast in models.items()
+            if not forecast.is_plain
+        },
+        "rows": "common" if request.is_common else "own",
+        "per": list(request.per),
+        "sum_to": [name for name, _ in request.given.get("sum_to", ())],
     }
+
+
+def _is_point(request: Request, name: str) -> bool:
+    model = request.models.get(name.removesuffix(" (y_pred)"))
+    return model is not None and model.forecast.is_plain
 
 
 def metrics_of(settings: Settings) -> dict[str, Metric]:
@@ -90,7 +115,17 @@ def _check_alike(first: Settings, other: Settings) -> None:
             f"cannot merge summaries that differ in {setting}: {ours!r} and {theirs!r}"
         )
 
-    for setting in ("y_true", "y_pred", "sample_weight", "by", "metrics"):
+    for setting in (
+        "y_true",
+        "y_pred",
+        "sample_weight",
+        "by",
+        "metrics",
+        "forecasts",
+        "rows",
+        "per",
+        "sum_to",
+    ):
         ours, theirs = first[setting], other[setting]
         # The order of names is free.
         if ours != theirs and not (isinstance(ours, list) and set(ours) == set(theirs or ())):
@@ -117,22 +152,20 @@ def cut_differently(key: str) -> ValueError:
 
 def stored_metric(name: str, metric: Metric) -> StoredMetric:
     """A callable as plain values, with its defaults spelled out so that they can change."""
-    function, given = split_options(metric)
-    if function not in CATALOGUE.values():
+    if not is_ours(metric):
         raise ValueError(
             f"cannot summarize {name!r}: a summary stores its metrics by name, so each must be "
             "one of this library's or a functools.partial of one"
         )
-    options = {name: given.get(name, default) for name, default in own_options(function).items()}
-    return {
-        "metric": function.__name__,
-        "options": {k: _plain(name, v) for k, v in options.items()},
-    }
+    options = {k: _plain(name, v) for k, v in options_of(metric).items() if v is not None}
+    return {"metric": split_options(metric)[0].__name__, "options": options}
 
 
 def _plain(metric: str, option: object) -> object:
     if isinstance(option, pl.Expr) and option.meta.is_column():
         return option.meta.output_name()
+    if isinstance(option, Iterable) and not isinstance(option, str):
+        return [_plain(metric, each) for each in option]
     if isinstance(option, str | bool):
         return option
     if isinstance(option, Real):

@@ -3,47 +3,39 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, Unpack, cast
 
 import polars as pl
 
-from polars_regerr.analysis.accumulate import Plan
-from polars_regerr.analysis.execute import collect_states
-from polars_regerr.analysis.inputs import (
-    By,
-    Column,
-    Inputs,
-    Metrics,
-    Models,
-    as_list,
-    key_columns,
-    open_inputs,
-    option_columns,
-    read_groupings,
-    read_metrics,
-)
-from polars_regerr.analysis.measures import Recorded
-from polars_regerr.analysis.report import Cell, Report, output_names, record_cells
-from polars_regerr.analysis.segments import Segments, in_order
+from polars_regerr.analysis.estimates import Estimates
+from polars_regerr.analysis.keys import By, Column, Grouping, Key, StoredKeys, as_list, flattened
+from polars_regerr.analysis.measures import Recorded, all_measures
+from polars_regerr.analysis.models import Metrics, Model, Models, option_columns, read_metrics
+from polars_regerr.analysis.report import Report, output_names
+from polars_regerr.analysis.request import Options, Request, analysis, read_request
 from polars_regerr.analysis.settings import (
     Settings,
     cut_differently,
     merged_settings,
     metrics_of,
     settings_of,
+    stored_metric,
 )
+from polars_regerr.analysis.stored import from_table, stored_terms, to_columns
 from polars_regerr.io.errors import reading, require_columns
-from polars_regerr.io.files import Source
-from polars_regerr.io.origins import made_from, origins_of
+from polars_regerr.io.formats import SUFFIXES, suffix_of
+from polars_regerr.io.paths import delta_table, list_files
+from polars_regerr.io.source import Source
 from polars_regerr.io.write import replacing
+from polars_regerr.metrics.forecasts import Forecast
 from polars_regerr.options import check_choice
-from polars_regerr.reductions.state import stored_columns
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
+from polars_regerr.state import sums
+from polars_regerr.state.groups import only
+from polars_regerr.state.terms import PRIVATE
 
 FORMAT_VERSION = 2
 _METADATA_KEY = "polars_regerr.summary"
@@ -60,7 +52,10 @@ class Summary:
         The columns, keys and metrics that it was made with.
     """
 
-    def __init__(self, table: pl.DataFrame, settings: Settings) -> None:
+    def __init__(
+        self, table: pl.DataFrame, settings: Settings, origins: Iterable[str] = ()
+    ) -> None:
+        self._origins = frozenset(origins)
         self.table = table
         self.settings = settings
 
@@ -69,7 +64,8 @@ class Summary:
         by: By = None,
         *,
         y_pred: str | Sequence[str] | None = None,
-        metrics: str | Sequence[str] | None = None,
+        metrics: Metrics = None,
+        per: Key | None = None,
     ) -> Report:
         """The report of the summarized rows.
 
@@ -79,6 +75,8 @@ class Summary:
             Groupings of the summary's keys, or of expressions of them.
         y_pred, metrics
             The names to report on; by default all.
+        per
+            Keys of the summary that make a unit; by default those that it was made with.
 
         Examples
         --------
@@ -86,30 +84,73 @@ class Summary:
         >>> rg.summarize(df, "y", "p", by="day").report("day").table["mae"].to_list()
         [2.0, 0.5, 5.0]
         """
-        stored = metrics_of(self.settings)
+        return Report(self._request(by, y_pred, metrics, per))
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        """Store the summary as a Parquet file, for `read_summary`."""
+        metadata = {_METADATA_KEY: json.dumps({"version": FORMAT_VERSION, **self.settings})}
+        with replacing(path, self._origins) as draft:
+            self.table.write_parquet(draft, metadata=metadata)
+
+    def _request(
+        self,
+        by: By = None,
+        y_pred: Any = None,
+        metrics: Any = None,
+        per: Key | None = None,
+        period: Column | None = None,
+        reserved: Iterable[str] = (),
+    ) -> Request:
+        """A request over stand-ins for the rows that are gone."""
+        settings, stored = self.settings, metrics_of(self.settings)
         for option, names, known in (
-            ("y_pred", y_pred, self.settings["y_pred"]),
+            ("y_pred", y_pred, settings["y_pred"]),
             ("metrics", metrics, stored),
         ):
             for name in as_list(names):
                 check_choice(f"{option} of this summary", name, known)
         chosen = {name: stored[name] for name in as_list(metrics) or stored}
-        kept = self.table.lazy().select(self.settings["by"])
-        groupings = read_groupings(by, kept, output_names(chosen))
-        recorded = _record(self.settings)
-        state = _working(self.table, recorded, groupings.keys)
-        plan = Plan(recorded.layout, groupings.keys, groupings.sets)
-        segments = Segments(recorded, groupings, [plan.merge(state, s) for s in groupings.sets])
-        models = as_list(y_pred) or self.settings["y_pred"]
-        return made_from(
-            Report(segments, self.settings["y_true"], models, chosen), origins_of(self)
+        for name, metric in metrics.items() if isinstance(metrics, Mapping) else ():
+            kept = settings["metrics"][name]
+            if getattr(metric, "keywords", None) and kept != stored_metric(name, metric):
+                raise ValueError(f"the summary's {name} has the options {kept['options']}")
+
+        def stand_in(model: str) -> Model:
+            shape = settings["forecasts"].get(model, {"levels": [], "samples": False})
+            prefix = f"{PRIVATE}{model}{PRIVATE}"
+            quantiles = {level: f"{prefix}{level}" for level in shape["levels"]}
+            samples = [f"{prefix}sample"] * shape["samples"]
+            own = {key: pl.col(f"{prefix}{key}") for key in option_columns(chosen, "model")}
+            return Model(Forecast(prefix, quantiles=quantiles, samples=samples, name=model), own)
+
+        models = {model: stand_in(model) for model in as_list(y_pred) or settings["y_pred"]}
+        true, weight = pl.col(f"{PRIVATE}true"), pl.col(f"{PRIVATE}weight")
+        columns = [true, weight, *(column for model in models.values() for column in model.columns)]
+        names = [column.meta.output_name() for column in columns]
+        names += [str(c) for each in option_columns(chosen, "row").values() for c in each]
+        keys = StoredKeys(
+            self.table.lazy().select(settings["by"]), {*reserved} or output_names(chosen)
+        )
+        return Request(
+            source=Source(pl.LazyFrame(schema=dict.fromkeys(names, pl.Float64))),
+            target=settings["y_true"],
+            true=true,
+            models=models,
+            weight=None if settings["sample_weight"] is None else weight,
+            metrics=chosen,
+            groupings=keys.groupings(by),
+            per=keys.add(settings["per"] if per is None else per, is_shown=False),
+            period=keys.add(period, is_shown=False),
+            keys=keys.expressions,
+            is_common=settings["rows"] == "common",
+            origins=self._origins,
+            source_name="A summary",
+            stored=self.table,
         )
 
-    def write(self, path: str | os.PathLike[str]) -> None:
-        """Store the summary as a Parquet file, for `read_summary`."""
-        metadata = {_METADATA_KEY: json.dumps({"version": FORMAT_VERSION, **self.settings})}
-        with replacing(path, origins_of(self)) as draft:
-            self.table.write_parquet(draft, metadata=metadata)
+    def _record(self) -> Recorded:
+        request = self._request()
+        return Recorded(all_measures(request), request.source.frame.collect_schema())
 
     def __repr__(self) -> str:
         models, keys, metrics = (
@@ -120,24 +161,23 @@ class Summary:
         return f"<Summary of {models} by {keys}: {self.table.height:,} rows, {list(metrics)}>"
 
 
+@analysis(without=("cluster", "seed"))
 def summarize(
     source: Any,
     y_true: Column,
     y_pred: Models,
     *,
-    by: Column | Sequence[Column] | None = None,
     metrics: Metrics = None,
-    sample_weight: Column | float | None = None,
-    executor: "Executor | None" = None,
+    **options: Unpack[Options],
 ) -> Summary:
     """Reduce rows to a small state that merges exactly with other summaries.
 
-    Parameters other than these two are those of `report`.
+    It keeps the keys of `by` and `per`, and later reports can group by any of them.
 
     Parameters
     ----------
-    by
-        The keys to keep. Later reports can group by any of them.
+    source, y_true, y_pred
+        As in `report`.
     metrics
         Metrics that merge: all but `medae` and the D² scores.
 
@@ -148,17 +188,31 @@ def summarize(
     -1.0
     """
     chosen = read_metrics(metrics)
-    keys = key_columns(by)
-    inputs = open_inputs(source, y_true, y_pred, sample_weight, keys=keys, metrics=chosen)
-    grain = read_groupings([keys], inputs.frame, output_names(chosen))
-    recorded = record_cells(inputs, chosen)
-    for (_, name), (_, reason) in recorded.unmergeable.items():
+    options["by"] = [flattened(options.get("by"))]
+    request = read_request(source, y_true, y_pred, chosen, options, reserved=output_names(chosen))
+    measures = all_measures(request)
+    for (_, name), reason in Recorded(
+        measures, request.source.frame.collect_schema()
+    ).unmergeable.items():
         raise ValueError(f"cannot summarize {name!r}, which does not merge: {reason}; use report")
-    settings = settings_of(inputs, grain, chosen)
-    plan = Plan(recorded.layout, grain.keys, [tuple(grain.keys)], inputs.computed)
-    (state,) = collect_states(plan, inputs.source, executor)
-    summary = Summary(_stored(state, recorded, settings["by"]), settings)
-    return made_from(summary, origins_of(inputs.source.frame))
+    settings_of(request, {}, [])  # Refuses what cannot be stored, before the work.
+    keys = tuple(dict.fromkeys((*request.groupings[-1].keys, *request.per)))
+    estimates = Estimates(replace(request, groupings=[Grouping(keys)], per=()), measures)
+    sample = estimates.sample(next(iter(measures)))
+    long = estimates.table(lambda model: to_columns(sample.recorded, model, sample.state))
+    values = long.drop("grouping", *keys, "y_pred")
+    # In long data, a model may have no row for some keys.
+    values = values.with_columns(pl.col(r"^.*/(count|weight|sum)_\d+$").fill_null(0))
+    count = len(estimates.models)
+    columns = [
+        column.gather_every(count, i).alias(f"{model}/{column.name}")
+        for i, model in enumerate(estimates.models)
+        for column in values
+    ]
+    forecasts = [model.forecast for model in request.models.values()]
+    models = {name: forecasts[i % len(forecasts)] for i, name in enumerate(estimates.models)}
+    table = pl.DataFrame([*only(estimates.labels, keys), *columns])
+    return Summary(table, settings_of(request, models, keys), request.origins)
 
 
 def merge(summaries: Iterable[Summary]) -> Summary:
@@ -186,14 +240,26 @@ def merge(summaries: Iterable[Summary]) -> Summary:
             unsure = any(key not in summary.settings["recipes"] for summary in summaries)
             if unsure and len({_bins(summary.table[key]) for summary in summaries}) > 1:
                 raise cut_differently(key)
-    keys = {name: pl.col(name) for name in settings["by"]}
-    recorded = _record(settings)
-    columns = summaries[0].table.columns
-    tables = _with_common_key_types([summary.table.select(columns) for summary in summaries], keys)
-    parts = _working(pl.concat(tables, how="vertical_relaxed"), recorded, keys)
-    state = Plan(recorded.layout, keys, []).merge(parts, tuple(keys))
-    origins = (file for summary in summaries for file in origins_of(summary))
-    return made_from(Summary(_stored(state, recorded, settings["by"]), settings), origins)
+    keys, names = tuple(settings["by"]), summaries[0].table.columns
+    tables = _with_common_key_types([summary.table[names] for summary in summaries], keys)
+    origins = (file for summary in summaries for file in summary._origins)
+    parts = Summary(pl.concat(tables, how="vertical_relaxed"), settings, origins)
+    recorded = parts._record()
+    state = from_table(recorded, parts.table, {key: pl.col(key) for key in keys})
+    merged = sums.about_means(
+        recorded.layout, sums.merge(recorded.layout, state, keys).in_order(keys)
+    )
+    if settings["sum_to"] and merged.size < state.size:
+        raise ValueError(
+            "these summaries were made with sum_to and share some keys, so a sum may be split "
+            "between them; keep a key such as the week, and summarize whole sums"
+        )
+    columns = [
+        column.alias(f"{model}/{name}")
+        for model in settings["y_pred"]
+        for name, column in to_columns(recorded, model, merged).items()
+    ]
+    return Summary(pl.DataFrame([*merged.keys, *columns]), settings, parts._origins)
 
 
 def read_summary(path: str | os.PathLike[str]) -> Summary:
@@ -209,7 +275,7 @@ def read_summary(path: str | os.PathLike[str]) -> Summary:
     if not os.path.isfile(file):
         raise FileNotFoundError(f"no summary file found at {file}")
     with reading(file):
-        if (stored := stored_settings(file)) is None:
+        if (stored := _stored_settings(file)) is None:
             raise ValueError("it is not a summary; `summarize` makes one from rows")
         settings = json.loads(stored)
         if (version := settings.pop("version", None)) not in range(1, FORMAT_VERSION + 1):
@@ -220,53 +286,48 @@ def read_summary(path: str | os.PathLike[str]) -> Summary:
         if version == 1:
             # It has no mark of its own, so its name and content stand for one.
             mark = sha256(os.fsencode(Path(file).resolve().name) + Path(file).read_bytes())
-            settings |= {"recipes": {}, "parts": [mark.hexdigest()[:16]]}
+            settings |= {"recipes": {}, "parts": [mark.hexdigest()[:16]], "forecasts": {}}
+            settings |= {"rows": "own", "per": [], "sum_to": []}
         if missing := Settings.__annotations__.keys() - settings.keys():
             raise ValueError(f"its settings lack {sorted(missing)}")
         table = pl.read_parquet(file, glob=False, hive_partitioning=False)
-    require_columns(_stored_names(_record(settings)), table.columns)
-    return made_from(Summary(table, cast(Settings, settings)), [os.path.abspath(file)])
+    summary = Summary(table, cast(Settings, settings), [os.path.abspath(file)])
+    recorded = summary._record()
+    names = (
+        f"{cell[0]}/{name}"
+        for cell in recorded.statistics
+        for name in stored_terms(recorded, [cell])
+    )
+    require_columns(names, table.columns)
+    return summary
 
 
-def stored_settings(file: str) -> str | None:
+def as_summary(source: Any) -> Summary | None:
+    """The merge of `source`, if it is one or more summaries or their files."""
+    items = list(source) if isinstance(source, list | tuple) else [source]
+    if items and all(isinstance(item, Summary) for item in items):
+        return merge(items)
+    if not items or not all(isinstance(i, str | os.PathLike) for i in items):
+        return None
+
+    def is_summary(file: str) -> bool:
+        with reading(file):
+            return SUFFIXES.get(suffix_of(file)) == "parquet" and _stored_settings(file) is not None
+
+    paths = [os.fspath(item) for item in items]
+    if any("://" in path for path in paths) or delta_table(paths):
+        return None
+    files = list(list_files(paths))
+    examples = {is_summary(file): file for file in files}
+    if len(examples) > 1:
+        raise ValueError(f"{examples[True]} is a summary but {examples[False]} holds rows")
+    return merge(map(read_summary, files)) if True in examples else None
+
+
+def _stored_settings(file: str) -> str | None:
     """The settings in a Parquet file's metadata, if it is a summary."""
     with open(file, "rb") as opened:
         return pl.read_parquet_metadata(opened).get(_METADATA_KEY)
-
-
-def _record(settings: Settings) -> Recorded[Cell]:
-    """The formulas of a summary, recorded over stand-ins for the rows that are gone."""
-    metrics = metrics_of(settings)
-    true, weight = settings["y_true"], settings["sample_weight"]
-    names = [true, *settings["y_pred"], *as_list(weight), *map(str, option_columns(metrics))]
-    source = Source(pl.LazyFrame(schema=dict.fromkeys(names, pl.Float64)))
-    models = {model: pl.col(model) for model in settings["y_pred"]}
-    inputs = Inputs(source, [], pl.col(true), models, None if weight is None else pl.col(weight))
-    return record_cells(inputs, metrics)
-
-
-def _stored_names(recorded: Recorded[Cell]) -> dict[str, str]:
-    """The working column behind each stored one. Metrics may share a working column."""
-    return {
-        f"{model}/{measure}/{name}": column
-        for (model, measure), statistic in recorded.statistics.items()
-        for name, column in stored_columns(statistic).items()
-    }
-
-
-def _stored(state: pl.DataFrame, recorded: Recorded[Cell], keys: list[str]) -> pl.DataFrame:
-    columns = (pl.col(column).alias(name) for name, column in _stored_names(recorded).items())
-    return in_order(state.select(*keys, *columns), tuple(keys))
-
-
-def _working(
-    table: pl.DataFrame, recorded: Recorded[Cell], keys: dict[str, pl.Expr]
-) -> pl.DataFrame:
-    names = {column: name for name, column in _stored_names(recorded).items()}
-    return table.select(
-        *(key.alias(name) for name, key in keys.items()),
-        *(pl.col(name).alias(column) for column, name in names.items()),
-    )
 
 
 def _with_common_key_types(tables: list[pl.DataFrame], keys: Iterable[str]) -> list[pl.DataFrame]:

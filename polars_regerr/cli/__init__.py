@@ -9,9 +9,10 @@ import polars as pl
 
 from polars_regerr.cli.commands import run
 from polars_regerr.cli.parser import MISTAKE, build_parser
+from polars_regerr.cli.spellings import with_flags
 from polars_regerr.guard import guard_message
 from polars_regerr.io.errors import first_line
-from polars_regerr.render.view import printable
+from polars_regerr.render.tables import printable
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -31,5 +32,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 141
     except (Exception, pl.exceptions.PanicException) as error:
         message = guard_message(error) or first_line(error)
-        print(f"regerr: error: {printable(message)}", file=sys.stderr)
+        print(f"regerr: error: {printable(with_flags(message))}", file=sys.stderr)
         return MISTAKE

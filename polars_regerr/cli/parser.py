@@ -2,33 +2,51 @@
 
 import argparse
 import textwrap
-from typing import NoReturn
+from collections.abc import Callable
+from typing import Any, NoReturn, get_args
 
+from polars_regerr.io.formats import Format
 from polars_regerr.metrics.catalogue import CATALOGUE
 
 MISTAKE = 2
 GATE_FAILED = 3
+TEXT_OPTIONS = ("separator", "decimal", "date_format", "encoding", "sheet", "labels")
 
-_EXAMPLES = {
-    "report": """\
-  regerr report preds.parquet --true y --pred linear gbm --by region --by region,channel
-  regerr report preds.csv --true y --pred gbm --by ts:week --by price:q4 --metric pinball:alpha=0.9
-  regerr report preds/ --true y --pred gbm --by region --ci 0.95 --cluster ts:day --out report.html
-  regerr report preds.parquet --true y --pred gbm --fail-if "mae>15" --format json
-  regerr report monday.parquet tuesday.parquet --by region    (stored summaries)""",
-    "compare": """\
-  regerr compare preds.parquet --true y --pred linear --baseline gbm --cluster ts:day""",
-    "summarize": """\
-  regerr summarize monday.csv --true y --pred linear gbm --by region,ts:day --out monday.parquet""",
-}
-_PURPOSES = {
-    "report": "each model's errors, overall and per segment",
-    "compare": "test models against a baseline",
-    "summarize": "store a summary that merges with others",
+Add = Callable[..., object]
+
+# name: (purpose, examples)
+_COMMANDS = {
+    "report": (
+        "each model's errors, overall and per segment",
+        "preds.parquet --true y --pred linear gbm --by region --by region,channel",
+        "preds.csv --true y --pred gbm --by ts:week price:q4 --metric pinball:alpha=0.9",
+        "long.parquet --true y --pred pred --model model --on id --ci --out report.html",
+        "cv.parquet --true y --pred ets --history train.parquet --metric mase --per unique_id",
+        'preds.parquet --true y --pred gbm --by region --fail-if "n >= 30 and mae > 15"',
+        "monday.parquet tuesday.parquet --by region    (stored summaries)",
+    ),
+    "leaderboard": (
+        "rank the models, and say which are tied with the best",
+        "preds.parquet --true y --pred linear gbm net --cluster ts:day",
+    ),
+    "compare": (
+        "test models against a baseline",
+        "preds.parquet --true y --pred linear --baseline gbm --cluster ts:day",
+    ),
+    "find": ("search for segments in which a model is bad", "preds.parquet --true y --pred gbm"),
+    "drift": (
+        "judge a period against those before it",
+        "preds/ --true y --pred gbm --period ts:day --by region --fail-if \"status = 'worse'\"",
+    ),
+    "summarize": (
+        "store a summary that merges with others",
+        "monday.csv --true y --pred linear gbm --by region,ts:day --out monday.parquet",
+    ),
 }
 _EXIT = (
     f"exit status: 0 done, {MISTAKE} a mistake in the command or data, {GATE_FAILED} --fail-if held"
 )
+_KEYS = "KEY[,KEY]"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -39,107 +57,173 @@ class _Parser(argparse.ArgumentParser):
 def build_parser() -> argparse.ArgumentParser:
     """The parser of all subcommands."""
     layout = argparse.RawDescriptionHelpFormatter
+    examples = {
+        name: [f"  regerr {name} {line}" for line in lines]
+        for name, (_, *lines) in _COMMANDS.items()
+    }
     parser = _Parser(
         prog="regerr",
         description="Regression errors of the predictions in a file.",
-        epilog="examples:\n" + "\n".join(_EXAMPLES.values()) + f"\n\n{_EXIT}",
+        epilog="\n".join(["examples:", *(lines[0] for lines in examples.values()), "", _EXIT]),
         formatter_class=layout,
     )
-    parser.set_defaults(ci=None, cluster=None, fail_if=[], baseline=None, format=None)
+    parser.set_defaults(by=[], model=None, per=None, cluster=None, scheduler=None)
     commands = parser.add_subparsers(dest="command", required=True)
     metrics = textwrap.fill("metrics: " + ", ".join(sorted(CATALOGUE)), 80, subsequent_indent="  ")
-    for name, purpose in _PURPOSES.items():
-        epilog = f"examples:\n{_EXAMPLES[name]}\n\n{metrics}\n\n{_EXIT}"
+    for name, (purpose, *_) in _COMMANDS.items():
+        epilog = "\n".join(["examples:", *examples[name], "", metrics, "", _EXIT])
         command = commands.add_parser(
             name, help=purpose, description=purpose, epilog=epilog, formatter_class=layout
         )
-        _add_data_flags(command, name)
-        _add_result_flags(command, name)
-        _add_text_flags(command)
+        _add_columns(command.add_argument, name)
+        _add_own_flags(command.add_argument, name)
+        _add_results(command.add_argument_group("results").add_argument, name)
+        _add_shapes(command.add_argument_group("shapes of data").add_argument, name)
+        _add_reading(command.add_argument_group("files, where they leave it open").add_argument)
     return parser
 
 
-def _add_data_flags(command: argparse.ArgumentParser, name: str) -> None:
-    add = command.add_argument
+def _several(metavar: str, help: str, **more: Any) -> dict[str, Any]:
+    return {
+        "nargs": "+",
+        "action": "extend",
+        "default": [],
+        "metavar": metavar,
+        "help": help,
+    } | more
+
+
+def _quantile(text: str) -> tuple[float, str]:
+    level, column = text.split("=", 1)
+    return float(level), column
+
+
+def _add_columns(add: Add, name: str) -> None:
     add(
         "files",
         nargs="+",
         metavar="FILE",
-        help="Parquet, Arrow, CSV or NDJSON files, folders or globs",
+        help="Parquet, Arrow, CSV, JSON or Excel files, folders or globs",
     )
     add("--true", metavar="COLUMN", help="the actual values")
-    add(
-        "--pred",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="COLUMN",
-        help="the predictions, a column per model",
-    )
+    add("--pred", **_several("COLUMN", "the predictions, a column per model"))
     add("--weight", metavar="COLUMN", help="row weights")
-    add(
-        "--by",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="KEY[,KEY]",
-        help="a grouping; repeat for more. A key is a column, "
-        "TIME:hour|day|week|month|quarter|year, TIME:15m or another duration, "
-        "or NUMBER:q4 for quantile bins",
-    )
-    default = "mae" if name == "compare" else "mae rmse bias mape wape r2"
-    add(
-        "--metric",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="NAME[:OPTION=VALUE,...]",
-        help=f"default: {default}",
-    )
-    add("--scheduler", metavar="ADDRESS", help="read the files on this Dask cluster")
+    add("--where", metavar="CONDITION", help="use only these rows, in SQL: \"region = 'EU'\"")
+    default = "mae rmse bias mape wape r2" if name in ("report", "summarize") else "mae"
+    add("--metric", **_several("NAME[:OPTION=VALUE,...]", f"default: {default}"))
+    if name != "find":
+        keys = (
+            "a grouping; give more for more. A key is a column, TIME:hour|day|week|month|quarter|"
+            "year, TIME:15m or another duration, NUMBER:q4 for quantile bins, or horizon"
+        )
+        add("--by", **_several(_KEYS, keys))
+        add("--scheduler", metavar="ADDRESS", help="read the files on this Dask cluster")
 
 
-def _add_result_flags(command: argparse.ArgumentParser, name: str) -> None:
-    add = command.add_argument
+def _add_own_flags(add: Add, name: str) -> None:
+    if name in ("compare", "leaderboard", "find"):
+        add(
+            "--baseline",
+            required=name == "compare",
+            metavar="MODEL",
+            help="the model to compare with",
+        )
+    if name == "find":
+        add("--features", **_several("COLUMN", "the columns to search (all others)", default=None))
+        add("-k", "--k", type=int, metavar="COUNT", help="the most segments to show (10)")
+        add("--depth", type=int, metavar="COUNT", help="the most features in a segment (2)")
+        add("--min-rows", type=int, metavar="COUNT", help="the fewest rows in a segment (30)")
+    if name == "drift":
+        add("--period", required=True, metavar="KEY", help="such as ts:day")
+        add("--at", metavar="PERIOD", help="the period to judge (the last one with actuals)")
+        add("--lookback", type=int, metavar="COUNT", help="earlier periods to judge it by (28)")
+
+
+def _add_results(add: Add, name: str) -> None:
     if name == "summarize":
         add("--out", required=True, metavar="FILE", help="the Parquet file to write")
         return
-    if name == "compare":
-        add("--baseline", required=True, metavar="COLUMN", help="the model to compare with")
-    add(
-        "--ci",
-        nargs="?",
-        type=float,
-        const=0.95,
-        metavar="LEVEL",
-        help="confidence intervals (0.95)",
-    )
-    add(
-        "--cluster",
-        metavar="KEY",
-        help="rows that share this key may be correlated, such as ts:day",
-    )
-    add("--seed", type=int, default=0, help="decides how very many clusters are pooled")
+    if name != "find":
+        add(
+            "--ci",
+            nargs="?",
+            type=float,
+            const=0.95,
+            metavar="LEVEL",
+            help="intervals at this level (0.95)",
+        )
+    if name != "drift":
+        add(
+            "--cluster",
+            metavar=_KEYS,
+            help="rows that share this key may be correlated, such as ts:day",
+        )
+        add("--seed", type=int, help="decides what is drawn at random (0)")
     add(
         "--format",
         choices=("table", "json", "csv"),
         help="what to print (table; nothing with --out)",
     )
-    pages = ".html, " if name == "report" else ""
-    add("--out", metavar="FILE", help=f"write {pages}.parquet, .arrow, .csv, .json or .ndjson")
+    add(
+        "--out", metavar="FILE", help="write .html, .xlsx, .parquet, .arrow, .csv, .json or .ndjson"
+    )
     add(
         "--fail-if",
         action="append",
         default=[],
         metavar="CONDITION",
-        help=f'exit with {GATE_FAILED} if, say, "mae>15" holds in any row, or the value is null or '
-        'NaN; "overall:mae>15" checks that grouping alone',
+        help=f"exit with {GATE_FAILED} if a row of the result meets this SQL condition, such as "
+        '"n >= 30 and mae > 15", or if a null or NaN value leaves it open',
     )
 
 
-def _add_text_flags(command: argparse.ArgumentParser) -> None:
-    add = command.add_argument_group("text files, where they leave it open").add_argument
-    add("--separator", metavar="CHARACTER", help="between cells; \\t for a tab")
+def _add_shapes(add: Add, name: str) -> None:
+    if name != "find":
+        add("--model", metavar="COLUMN", help="for long data, the column that names the model")
+        add(
+            "--rows",
+            choices=("own", "common"),
+            help="each model's own complete rows, or those of all",
+        )
+        add("--per", metavar=_KEYS, help="compute each metric per unit of these keys, then average")
+        add(
+            "--sum-to",
+            metavar=_KEYS,
+            help="sum actuals and predictions to these keys, then measure",
+        )
+    add(
+        "--on",
+        metavar=_KEYS,
+        help="what was predicted: pairs the rows of --model, and joins --actuals",
+    )
+    add("--actuals", metavar="FILE", help="take the actual values from this file")
+    add(
+        "--quantiles",
+        **_several("LEVEL=COLUMN", "a model's quantiles, such as 0.9=p90", type=_quantile),
+    )
+    add("--samples", **_several("COLUMN", "a model's samples: several columns, or one of lists"))
+    add("--history", metavar="FILE", help="the series' history, for the scales of mase and rmsse")
+    add("--id", default="unique_id", metavar=_KEYS, help="the keys of a series (unique_id)")
+    add("--time", default="ds", metavar="COLUMN", help="the time (ds)")
+    add("--season", default="1", metavar="LAG", help="a number, or a column of the history (1)")
+    add(
+        "--cutoff",
+        default="cutoff",
+        metavar="COLUMN",
+        help="the last time that the model saw (cutoff)",
+    )
+
+
+def _add_reading(add: Add) -> None:
+    add("--input-format", choices=get_args(Format), help="where the suffix doesn't tell")
+    add(
+        "--separator",
+        type=lambda text: text.replace("\\t", "\t"),
+        metavar="CHARACTER",
+        help="between cells; \\t for a tab",
+    )
     add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, . or ,")
     add("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
     add("--encoding", help="such as cp1252 or utf-16 (utf-8)")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook")
+    add("--labels", **_several("COLUMN", "columns that stay as they were typed"))

@@ -3,21 +3,18 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, get_args
 
 import polars as pl
 
-from polars_regerr.io.errors import reading
-from polars_regerr.io.formats import SUFFIXES, Format, format_of, suffix_of
+from polars_regerr.io.errors import reading, require_same_columns
+from polars_regerr.io.formats import SUFFIXES, TEXT_FORMATS, Format, format_of, suffix_of
 from polars_regerr.io.origins import made_from
-from polars_regerr.io.paths import Partition, list_files, partition_of
-from polars_regerr.io.streams import spool
-from polars_regerr.io.text import require_same_columns, scan_text
-from polars_regerr.io.values import Reading, typed
-from polars_regerr.options import check_choice
-
-ROWS_PER_PART = 2_000_000
-TEXT_FORMATS = ("csv", "ndjson", "json")
+from polars_regerr.io.paths import Partition, delta_table, list_files, partition_of
+from polars_regerr.io.source import ROWS_PER_PART, Files, Part, Source, Wanted
+from polars_regerr.io.spool import spool_arrow
+from polars_regerr.io.text.read import TextOptions, partition_table, scan_text, with_partition
+from polars_regerr.options import check_choice, needs_extra
 
 _SCANNERS: dict[str, Callable[..., pl.LazyFrame]] = {
     "parquet": pl.scan_parquet,
@@ -25,60 +22,45 @@ _SCANNERS: dict[str, Callable[..., pl.LazyFrame]] = {
     "csv": pl.scan_csv,
     "ndjson": pl.scan_ndjson,
 }
+_PATH = "\x1fpath"
 
 
-class Part(NamedTuple):
-    """Some rows of a source, as a plan that another process can run."""
-
-    frame: pl.LazyFrame
-    file: str | None = None
-
-
-class Source(NamedTuple):
-    """All rows, and a way to split them."""
-
-    frame: pl.LazyFrame
-    parts: Callable[[], Iterator[Part]] | None = None
-    """None where the rows are at hand only in this process."""
-    on_progress: Callable[[int, int], None] | None = None
-    """Hears how much of the work is done, and how much there is."""
-
-
-def open_files(
-    paths: Sequence[str], format: Format | None, options: dict[str, Any], text_hints: dict[str, Any]
-) -> Source:
-    """Open paths as one table. `text_hints` are options that only text formats need."""
-    if format is not None:
-        check_choice("format", format, dict.fromkeys(SUFFIXES.values()))
-    if any("://" in path for path in paths):
-        return _open_urls(paths, format, options)
-    files = list_files(paths, format)
-    source = _open_local(files, format, options, text_hints)
-    made_from(source.frame, files)
-    return source
-
-
-def _open_local(
-    files: dict[str, Partition],
-    format: Format | None,
-    options: dict[str, Any],
-    text_hints: dict[str, Any],
-) -> Source:
+def open_files(named: Files, wanted: Wanted) -> Source:
+    """Open paths as one table."""
+    options = dict(named.options)
+    if (format := options.pop("format", None)) is not None:
+        check_choice("format", format, get_args(Format))
+    if any("://" in path for path in named.paths):
+        return _open_urls(named.paths, format, options)
+    files = list_files(named.paths)
+    # These say how to read text, which the other file of a pair may not be.
+    columnar = {name: value for name, value in options.items() if name not in TextOptions._fields}
+    if table := delta_table(named.paths):
+        with needs_extra("delta", "a Delta table"):
+            import deltalake  # noqa: F401
+        frame = pl.scan_delta(table, **columnar)
+        return Source(made_from(frame, files), lambda: iter([Part(frame)]))
     if format is None:
         formats = {format_of(file): file for file in files}
         if len(formats) > 1:
-            raise ValueError(f"the files differ in format: {' and '.join(formats.values())}")
+            raise ValueError(
+                f"the files differ in format: {' and '.join(formats.values())}; pick some with a "
+                "pattern"
+            )
         (format,) = formats
     if format in TEXT_FORMATS:
-        return Source(scan_text(files, format, **(text_hints | options)))
-    if options:
-        # Options such as n_rows or missing_columns concern all files together.
-        check_choice("with options, the format", format, _SCANNERS)
-        frame = _SCANNERS[format](
-            list(files), **({"glob": False, "hive_partitioning": any(files.values())} | options)
+        for name in columnar:
+            check_choice("an option for text files", name, TextOptions._fields)
+        source = Source(scan_text(files, format, wanted, TextOptions(**options)))
+    else:
+        keys = partition_table(files, wanted, options.get("date_format"))
+        source = (
+            _with_options(files, keys, format, columnar)
+            if columnar
+            else _open_columnar(files, keys, format, wanted)
         )
-        return Source(frame, lambda: iter([Part(frame)]))
-    return _open_columnar(files, format)
+    made_from(source.frame, files)
+    return source
 
 
 def _open_urls(urls: Sequence[str], format: Format | None, options: dict[str, Any]) -> Source:
@@ -90,6 +72,9 @@ def _open_urls(urls: Sequence[str], format: Format | None, options: dict[str, An
     frame = scanner(urls[0] if len(urls) == 1 else list(urls))
 
     def parts() -> Iterator[Part]:
+        if len(urls) > 1 and options.keys() <= {"storage_options", "credential_provider"}:
+            # A slice of them all would ask for every file's footer again.
+            return (Part(scanner(url), url) for url in urls)
         rows = frame.select(pl.len()).collect().item() if format not in TEXT_FORMATS else 0
         if rows <= ROWS_PER_PART:
             return iter([Part(frame, ", ".join(urls))])
@@ -99,7 +84,29 @@ def _open_urls(urls: Sequence[str], format: Format | None, options: dict[str, An
     return Source(frame, parts)
 
 
-def _open_columnar(files: dict[str, Partition], format: Format) -> Source:
+def _with_options(
+    files: dict[str, Partition], keys: pl.DataFrame, format: Format, options: dict[str, Any]
+) -> Source:
+    """One scan, since options such as `n_rows` or `missing_columns` concern all files together."""
+    check_choice("with options, the format", format, _SCANNERS)
+    path = options.get("include_file_paths") or _PATH
+    if any(name.startswith("hive_") for name in options):
+        frame = _SCANNERS[format](list(files), **({"glob": False} | options))
+    else:
+        ours = {"glob": False, "hive_partitioning": False, "include_file_paths": path}
+        frame = _SCANNERS[format](list(files), **(options | ours))
+        names = [Path(file).as_posix() for file in files]
+        frame = frame.with_columns(
+            pl.col(path).replace_strict(names, key, return_dtype=key.dtype).alias(key.name)
+            for key in keys
+            if key.name not in frame.collect_schema()
+        ).drop(_PATH, strict=False)
+    return Source(frame, lambda: iter([Part(frame)]))
+
+
+def _open_columnar(
+    files: dict[str, Partition], keys: pl.DataFrame, format: Format, wanted: Wanted
+) -> Source:
     is_stream = format != "parquet" and not all(map(_is_ipc_file, files))
     scanner = partial(_SCANNERS["parquet" if format == "parquet" else "ipc"], glob=False)
     frames, schemas = [], []
@@ -110,27 +117,22 @@ def _open_columnar(files: dict[str, Partition], format: Format) -> Source:
             )
             schemas.append(frames[-1].collect_schema())
     require_same_columns(list(files), schemas)
-    keys = _partition_table(files).select(pl.exclude(schemas[0].names()))
-    if keys.width:
-        values = (
-            [
-                pl.lit(value, dtype).alias(key)
-                for (key, dtype), value in zip(keys.schema.items(), row, strict=True)
-            ]
-            for row in keys.rows()
-        )
-        frames = [each.with_columns(row) for each, row in zip(frames, values, strict=True)]
+    is_uniform = all(dict(schema) == dict(schemas[0]) for schema in schemas)
+    if not is_uniform:
+        frames = _of_one_kind(dict(zip(files, frames, strict=True)), wanted)
+    frames = [with_partition(frame, keys, i) for i, frame in enumerate(frames)]
 
-    is_uniform = not is_stream and all(dict(schema) == dict(schemas[0]) for schema in schemas)
+    added = [key for key in keys if key.name not in schemas[0]]
     # Polars would read every key=value of the whole path, over any stored column.
-    agrees = all(partition_of(Path(file)) == partition for file, partition in files.items())
-    if is_uniform and not keys.width:
-        frame = scanner(list(files), hive_partitioning=False)
-    elif is_uniform and agrees and keys.width == len(next(iter(files.values()))):
-        frame = scanner(list(files), hive_partitioning=True, hive_schema=keys.schema)
+    agrees = len(added) == keys.width and all(partition_of(Path(f)) == p for f, p in files.items())
+    agrees &= all(key.dtype in (pl.String, pl.Int64) or _is_iso(key, files) for key in added)
+    if is_uniform and not is_stream and (agrees or not added):
+        hive = {"hive_schema": keys.schema} if added else {}
+        frame = scanner(list(files), hive_partitioning=bool(added), **hive)
     else:
         # One day's whole numbers may have been stored as integers, the next day's as floats.
-        frames = [each.select(*schemas[0], *keys.columns) for each in frames]
+        names = pl.selectors.by_name(*schemas[0], *(key.name for key in added))
+        frames = [each.select(names) for each in frames]
         frame = pl.concat(frames, how="vertical_relaxed")
         frames = [each.cast(frame.collect_schema()) for each in frames]
 
@@ -144,11 +146,38 @@ def _open_columnar(files: dict[str, Partition], format: Format) -> Source:
     return Source(frame, None if is_stream else parts)
 
 
-def _partition_table(files: dict[str, Partition]) -> pl.DataFrame:
-    """A row per file. The values are typed as a CSV's labels are, so `007` stays `007`."""
-    keys = list(next(iter(files.values())))
-    text = pl.LazyFrame(list(files.values()) if keys else None, dict.fromkeys(keys, pl.String))
-    return typed(text, keys, Reading(labels=keys), origin="the folder names").collect()
+def _is_iso(key: pl.Series, files: dict[str, Partition]) -> bool:
+    return key.dtype == pl.Date and key.cast(pl.String).to_list() == [
+        p[key.name] for p in files.values()
+    ]
+
+
+def _of_one_kind(frames: dict[str, pl.LazyFrame], wanted: Wanted) -> list[pl.LazyFrame]:
+    """The frames, unless a wanted column holds, say, numbers in one and text in another."""
+
+    def kind(dtype: pl.DataType) -> object:
+        if dtype.is_numeric() or dtype == pl.Boolean:
+            return "number"
+        if dtype in (pl.Date, pl.Datetime):
+            return ("time", getattr(dtype, "time_zone", None))
+        return "text" if dtype in (pl.String, pl.Categorical, pl.Enum) else dtype.base_type()
+
+    schemas = {file: frame.collect_schema() for file, frame in frames.items()}
+    for name in next(iter(schemas.values())):
+        if len({kind(schema[name]) for schema in schemas.values()}) == 1:
+            continue
+        column, examples = pl.selectors.by_name(name).as_expr(), {}
+        for file, frame in frames.items():
+            # A column without any value has whatever type its writer guessed.
+            if wanted.uses(name) and frame.select(column.count()).collect().item():
+                examples[kind(schemas[file][name])] = f"{schemas[file][name]} in {file}"
+            else:
+                frames[file] = frame.with_columns(pl.lit(None).alias(name))
+        if len(examples) > 1:
+            raise ValueError(
+                f"the column {name!r} is {' but '.join(examples.values())}; store it as one type"
+            )
+    return list(frames.values())
 
 
 def _row_group_spans(file: str) -> list[tuple[int, int]]:
@@ -184,5 +213,4 @@ def _read_sequentially(file: str) -> pl.LazyFrame:
     if _magic(file).startswith((b"FEA1", b"ARROW1")):
         return pl.DataFrame(pyarrow.feather.read_table(file)).lazy()
     with pa.OSFile(file) as opened:
-        reader = pa.ipc.open_stream(opened)
-        return spool(reader.schema, reader)
+        return spool_arrow(pa.ipc.open_stream(opened), [file])

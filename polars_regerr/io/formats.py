@@ -3,7 +3,7 @@
 from pathlib import PurePosixPath
 from typing import Literal
 
-Format = Literal["parquet", "ipc", "ipc_stream", "csv", "ndjson", "json"]
+Format = Literal["parquet", "ipc", "ipc_stream", "csv", "ndjson", "json", "excel"]
 
 SUFFIXES: dict[str, Format] = {
     ".parquet": "parquet",
@@ -19,7 +19,9 @@ SUFFIXES: dict[str, Format] = {
     ".ndjson": "ndjson",
     ".jsonl": "ndjson",
     ".json": "json",
+    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "excel"),
 }
+TEXT_FORMATS = ("csv", "ndjson", "json", "excel")
 COMPRESSIONS = (".gz", ".zst")
 
 

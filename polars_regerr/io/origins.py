@@ -24,6 +24,8 @@ def made_from(result: T, files: Iterable[str]) -> T:
 
 def origins_of(result: object) -> frozenset[str]:
     """The absolute paths of the local files behind a result or a query."""
+    if isinstance(own := getattr(result, "_origins", None), frozenset):
+        return own
     if id(result) in _ORIGINS or not isinstance(result, pl.LazyFrame):
         return _ORIGINS.get(id(result), frozenset())
     return frozenset(filter(None, map(local_path, _scanned_paths(result))))
@@ -59,6 +61,9 @@ def _scanned_paths(frame: pl.LazyFrame) -> Iterator[str]:
             nodes += inputs
             continue
         try:
-            yield from map(str, getattr(plan.view_current_node(), "paths", ()))
+            node = plan.view_current_node()
         except NotImplementedError:
             continue  # A scan of an open file or of bytes has no path.
+        yield from map(str, getattr(node, "paths", ()))
+        if type(node).__name__ == "PythonScan":
+            yield from origins_of(getattr(node.options[0], "io_source", None))

@@ -4,16 +4,20 @@ import os
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import polars as pl
 import polars.selectors as cs
 
-from polars_regerr.io.formats import COMPRESSIONS, format_of, suffix_of
+from polars_regerr.io.formats import COMPRESSIONS, SUFFIXES, format_of, suffix_of
 from polars_regerr.io.origins import origins_of, refuse_to_replace
 from polars_regerr.io.scan import scan
+from polars_regerr.options import needs_extra
 
+_PAGES = (".html", ".htm")
+_MOST_SHEET_ROWS = 2**20
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 _PLAIN_NUMBER = r"^[-+]?\d+(\.\d+)?$"
 
@@ -31,7 +35,8 @@ def write(table: Any, path: str | os.PathLike[str]) -> None:
         A frame, a report, a summary, or any other source that `scan` takes.
     path
         Ends in ``.parquet``, ``.arrow``, ``.ipc``, ``.feather``, ``.arrows``, ``.csv``,
-        ``.tsv``, ``.ndjson``, ``.jsonl`` or ``.json``.
+        ``.tsv``, ``.ndjson``, ``.jsonl``, ``.json``, ``.xlsx`` or, for the result of an
+        analysis, ``.html``.
 
     Examples
     --------
@@ -39,10 +44,17 @@ def write(table: Any, path: str | os.PathLike[str]) -> None:
     >>> rg.scan("rows.parquet").collect().height
     2
     """
-    if Path(path).suffix.lower() in COMPRESSIONS:
-        raise ValueError(f"cannot write {path} compressed; write .parquet, which always is")
+    check_target(path, is_summary=False)
+    if suffix_of(path) in _PAGES:
+        if not hasattr(table, "write_html"):
+            raise TypeError(
+                "only a report or the result of an analysis makes a page; got a "
+                f"{type(table).__name__}"
+            )
+        table.write_html(path)
+        return
     format = format_of(path)
-    if format == "parquet" and hasattr(table, "settings"):
+    if format == "parquet" and hasattr(type(table), "report"):
         table.write(path)  # A summary, which is nothing without its settings.
         return
     frame = scan(table)
@@ -61,8 +73,32 @@ def write(table: Any, path: str | os.PathLike[str]) -> None:
             without_formulas(frame).sink_csv(draft, separator=separator)
         elif format == "ndjson":
             frame.sink_ndjson(draft)
-        else:
+        elif format == "json":
             _sink_json(frame, draft)
+        else:
+            _write_workbook(frame.collect(), draft)
+
+
+def check_target(path: str | os.PathLike[str], *, is_summary: bool) -> None:
+    """Raise unless `path` has a suffix that can be written, with the extras at hand."""
+    suffix = suffix_of(path)
+    if Path(path).suffix.lower() in COMPRESSIONS:
+        raise ValueError(f"cannot write {path} compressed; write .parquet, which always is")
+    if is_summary and SUFFIXES.get(suffix) != "parquet":
+        raise ValueError(
+            f"a summary is a Parquet file, so its name must end in .parquet; got {path}"
+        )
+    if suffix in _PAGES:
+        with needs_extra("html", "an HTML page"):
+            import jinja2  # noqa: F401
+    elif suffix == ".xlsx":
+        with needs_extra("excel", "writing a workbook"):
+            import xlsxwriter  # noqa: F401
+    elif SUFFIXES.get(suffix, "excel") == "excel":
+        known = ", ".join(
+            [*(s for s, format in SUFFIXES.items() if format != "excel"), ".xlsx", ".html"]
+        )
+        raise ValueError(f"cannot tell from its suffix how to write {path}; use one of {known}")
 
 
 @contextmanager
@@ -113,6 +149,35 @@ def without_formulas(frame: pl.LazyFrame) -> pl.LazyFrame:
     return frame.with_columns(as_text(labels).name.keep()).rename(
         dict(zip(names, headers, strict=True))
     )
+
+
+def _write_workbook(table: pl.DataFrame, file: BinaryIO) -> None:
+    import xlsxwriter
+
+    if table.height >= _MOST_SHEET_ROWS:
+        raise ValueError(
+            f"a sheet holds under {_MOST_SHEET_ROWS:,} rows, and this table has {table.height:,}; "
+            "write .csv"
+        )
+    table = table.with_columns(
+        cs.datetime().dt.replace_time_zone(None), cs.duration().dt.to_string()
+    )
+    with xlsxwriter.Workbook(file, {"constant_memory": True, "nan_inf_to_errors": True}) as book:
+        sheet = book.add_worksheet()
+        sheet.freeze_panes(1, 0)
+        formats = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss", pl.Time: "hh:mm:ss"}
+        for i, (name, dtype) in enumerate(table.schema.items()):
+            shown = book.add_format({"num_format": formats.get(dtype.base_type(), "General")})
+            sheet.set_column(i, i, max(len(name) + 2, 19 if dtype == pl.Datetime else 12), shown)
+        for row, values in enumerate(chain([table.columns], table.iter_rows())):
+            for i, value in enumerate(values):
+                # `write` would take some text for a formula or a link.
+                if isinstance(value, str) and sheet.write_string(row, i, value):
+                    raise ValueError(
+                        f"a text in {table.columns[i]!r} is too long for a cell; write .csv"
+                    )
+                if not isinstance(value, str | None):
+                    sheet.write(row, i, value)
 
 
 def _sink_json(frame: pl.LazyFrame, file: BinaryIO) -> None:

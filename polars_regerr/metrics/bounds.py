@@ -35,9 +35,13 @@ def matching_uppers(lowers: Sequence[str], uppers: Sequence[str]) -> list[int]:
     return order
 
 
+def names_an_end(name: str) -> bool:
+    """Whether a column's name says that it is a lower or an upper end."""
+    return _read(name).end is not None
+
+
 def _read(name: str) -> _Name:
-    # A report marks an input that it has computed with its role, in brackets.
-    name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name.removesuffix(" (y_pred)")).lower()
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
     words = [word for word in re.findall(r"[^\W\d_]+", name) if word not in _FILLERS]
     numbers = [float(number) for number in re.findall(r"\d+(?:\.\d+)?", name)]
     # The last such word names the end: `low_price_hi` is an upper one.

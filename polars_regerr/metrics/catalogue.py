@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from math import inf
 from typing import Literal, NamedTuple, TypeVar
 
@@ -15,22 +15,29 @@ M = TypeVar("M", bound=Metric)
 
 
 class Traits(NamedTuple):
-    """The values that a metric can take, and which of them are good."""
+    """The values that a metric can take, which of them are good, and what it reads."""
 
     lowest: float = -inf
     highest: float = inf
-    best: Literal["low", "high", "target"] = "target"
+    best: Literal["low", "high", "zero", "level"] | None = None
+    """With "level", the best value is the option of that name. None is for custom metrics."""
+    reads: Literal["point", "forecast"] = "point"
+    row_options: tuple[str, ...] = ()
+    """The options that name a column which all models share."""
+    model_options: tuple[str, ...] = ()
+    """The options that name one more column of the model."""
+    null_when: str = "the metric gave null"
 
 
 LOSS = Traits(lowest=0.0, best="low")
-SCORE = Traits(highest=1.0, best="high")
+SCORE = Traits(highest=1.0, best="high", null_when="too few rows")
 
 CATALOGUE: dict[str, Metric] = {}
 _TRAITS: dict[Metric, Traits] = {}
 
 _COLUMNS_DOC = """y_true, y_pred
-    A name, a list of names, an expression, a selector or a number. Several columns
-    pair up by position, and a single one goes with all of the others.
+    A name, a list of names, an expression, a selector or a number; `y_pred` may be a
+    `Forecast`. Several columns pair up by position, and a single one goes with all others.
 """
 _OPTIONS_DOC = """Other Parameters
 ----------------
@@ -86,15 +93,28 @@ def split_options(function: Metric) -> tuple[Metric, dict[str, object]]:
     return function, {}
 
 
+@cache
 def own_options(function: Metric) -> dict[str, object]:
     """The defaults of the options that an aggregate doesn't share with all others."""
     parameters = list(inspect.signature(function).parameters.values())[2:]
     return {p.name: p.default for p in parameters if p.name not in DEFAULTS}
 
 
+def is_ours(function: Metric) -> bool:
+    """Whether a callable is an aggregate of this library, or a `partial` of one."""
+    return split_options(function)[0] in _TRAITS
+
+
 def traits_of(function: Metric) -> Traits:
     """The traits of an aggregate or a `partial` of one; no bounds for anything else."""
     return _TRAITS.get(split_options(function)[0], Traits())
+
+
+def options_of(function: Metric) -> dict[str, object]:
+    """The own options of an aggregate or a `partial` of one, given or by default."""
+    plain, given = split_options(function)
+    defaults = own_options(plain) if plain in _TRAITS else {}
+    return {name: given.get(name, default) for name, default in defaults.items()}
 
 
 def _with_shared_options(function: Metric) -> inspect.Signature:

@@ -8,9 +8,12 @@ from typing import NamedTuple
 import polars as pl
 
 from polars_regerr.metrics.bounds import matching_uppers
+from polars_regerr.metrics.forecasts import Forecast
 from polars_regerr.reductions.base import Resolver, Scope, TypedColumn, at_plan_time
 
-Columns = str | pl.Expr | float | Sequence[str | pl.Expr]
+Columns = str | pl.Expr | Forecast | float | Sequence[str | pl.Expr | Forecast]
+
+SAMPLES = "samples"
 
 
 class Output(NamedTuple):
@@ -31,7 +34,7 @@ def pair_columns(
     one, labels the outputs.
     """
     items = [(role, item) for role, value in arguments.items() for item in _parse(role, value)]
-    packed = [item.meta.has_multiple_outputs() for _, item in items]
+    packed = [role != SAMPLES and item.meta.has_multiple_outputs() for role, item in items]
 
     def with_dtypes(resolved: list[TypedColumn], scope: Scope) -> pl.Expr:
         by_role: dict[str, list[TypedColumn]] = {role: [] for role in arguments}
@@ -53,17 +56,30 @@ def as_one_expression(expressions: Sequence[pl.Expr]) -> pl.Expr:
     )
 
 
+def forecasts_in(y_pred: Columns) -> list[Forecast]:
+    """The models in `y_pred` if they are forecasts, and else none."""
+    items = list(y_pred) if isinstance(y_pred, list | tuple) else [y_pred]
+    forecasts = [item for item in items if isinstance(item, Forecast)]
+    if 0 < len(forecasts) < len(items):
+        raise TypeError("for this metric, y_pred cannot mix forecasts and plain columns")
+    return forecasts
+
+
 def _parse(role: str, value: Columns) -> list[pl.Expr]:
     if isinstance(value, str):
         return [pl.col(value)]
     if isinstance(value, pl.Expr):
         # Between selectors, `-` would be a set difference.
         return [value.as_expr() if isinstance(value, pl.selectors.Selector) else value]
+    if isinstance(value, Forecast):
+        return [value.central().alias(value.label)]
     if isinstance(value, Integral):
         return [pl.lit(int(value), pl.Int64)]
     if isinstance(value, Real):
         return [pl.lit(float(value), pl.Float64)]
-    if isinstance(value, list | tuple) and all(isinstance(v, str | pl.Expr) for v in value):
+    if isinstance(value, list | tuple) and all(
+        isinstance(v, str | pl.Expr | Forecast) for v in value
+    ):
         if not value:
             raise ValueError(f"{role} names no column")
         return [parsed for item in value for parsed in _parse(role, item)]
@@ -102,7 +118,7 @@ def _outputs(by_role: dict[str, list[TypedColumn]]) -> list[Output]:
         if not columns:
             raise ValueError(f"{role} matches no column")
         for column in columns:
-            _check_dtype(role, column)
+            check_dtype(role, column)
     size = max(map(len, by_role.values()))
     if any(len(columns) not in (1, size) for columns in by_role.values()):
         counts = ", ".join(f"{role} has {len(columns)}" for role, columns in by_role.items())
@@ -121,8 +137,10 @@ def _outputs(by_role: dict[str, list[TypedColumn]]) -> list[Output]:
     return [Output(*output) for output in zip(labels, paired, strict=True)]
 
 
-def _check_dtype(role: str, column: TypedColumn) -> None:
+def check_dtype(role: str, column: TypedColumn) -> None:
     dtype = column[1]
+    if role == SAMPLES:
+        dtype = getattr(dtype, "inner", pl.Float64())
     if dtype.is_numeric() or isinstance(dtype, pl.Boolean | pl.Null | pl.Unknown):
         return
     if dtype.is_temporal():

@@ -11,6 +11,7 @@ from polars_regerr.metrics.pairs import Pairs
 from polars_regerr.metrics.rows import (
     absolute,
     mean_absolute,
+    mean_error,
     mean_of,
     mean_squared,
     root_of,
@@ -86,7 +87,7 @@ def max_error(y_true: Columns, y_pred: Columns, **options: Unpack[Options]) -> p
     return aggregate("max_error", lambda p: p.reduce.max(absolute(p)), y_true, y_pred, options)
 
 
-@metric(Traits())
+@metric(Traits(best="zero"))
 def bias(y_true: Columns, y_pred: Columns, **options: Unpack[Options]) -> pl.Expr:
     """Mean error: mean (ŷ − y). A positive value means over-prediction.
 
@@ -96,7 +97,7 @@ def bias(y_true: Columns, y_pred: Columns, **options: Unpack[Options]) -> pl.Exp
     >>> df.select(pl.col("y").regerr.bias("p")).item()
     0.25
     """
-    return aggregate("bias", lambda p: p.reduce.signed_mean(0.0 - p.error), y_true, y_pred, options)
+    return aggregate("bias", mean_error, y_true, y_pred, options)
 
 
 @metric(LOSS)

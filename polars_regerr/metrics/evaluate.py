@@ -7,7 +7,7 @@ from typing import Literal, TypedDict
 
 import polars as pl
 
-from polars_regerr.metrics.columns import Columns, Output, as_one_expression, pair_columns
+from polars_regerr.metrics.columns import SAMPLES, Columns, Output, as_one_expression, pair_columns
 from polars_regerr.metrics.pairs import WEIGHT, Pairs
 from polars_regerr.reductions.base import ReducerFactory, Scope, total
 from polars_regerr.reductions.overlapping import Group, GroupMetric
@@ -78,7 +78,7 @@ def evaluate(
 
 def name_outputs(name: str, values: Sequence[pl.Expr], outputs: Sequence[Output]) -> pl.Expr:
     """Give each output's value its column name."""
-    if len(outputs) == 1 and "y_pred" not in outputs[0].columns:
+    if len(outputs) == 1 and not {"y_pred", SAMPLES} & outputs[0].columns.keys():
         return values[0].alias(name)
     names = [f"{output.label}_{name}" for output in outputs]
     if len(set(names)) < len(names):

@@ -73,10 +73,14 @@ class Pairs:
 
     def column(self, role: str) -> pl.Expr:
         """The argument `role`."""
-        return self._masked(self._float(role), role)
+        return self.masked(self._float(role), role)
 
     def gap_to(self, role: str) -> pl.Expr:
         """y minus the argument `role`; exact for two integer columns."""
+        return self.masked(self.bare_gap_to(role), self._true, role)
+
+    def bare_gap_to(self, role: str) -> pl.Expr:
+        """The same on left-out rows too, for a value that is `masked` afterwards."""
         gap = self._float(self._true) - self._float(role)
         (left, left_type), (right, right_type) = self._columns[self._true], self._columns[role]
         dtypes = (left_type, right_type)
@@ -87,7 +91,15 @@ class Pairs:
             word, limit = (pl.Int64 if bits == 64 else pl.Int128), 2.0 ** (bits - 2)
             exact = left.cast(word, wrap_numerical=True) - right.cast(word, wrap_numerical=True)
             gap = pl.when(gap.abs() < limit).then(exact.cast(pl.Float64)).otherwise(gap)
-        return self._masked(gap, self._true, role)
+        return gap
+
+    def has(self, role: str) -> bool:
+        """Whether the optional argument `role` was given."""
+        return role in self._columns
+
+    def nested(self, role: str) -> TypedColumn:
+        """An argument that holds several numbers per row, on left-out rows too."""
+        return self._columns[role]
 
     def where(self, keep: pl.Expr) -> "Pairs":
         """The rows on which `keep` is true as well."""
@@ -99,8 +111,8 @@ class Pairs:
         column, dtype = self._columns[role]
         return column if dtype == pl.Float64 else column.cast(pl.Float64)
 
-    def _masked(self, value: pl.Expr, *inputs: str) -> pl.Expr:
-        # A value is null already where one of its own inputs is.
+    def masked(self, value: pl.Expr, *inputs: str) -> pl.Expr:
+        """`value`, null on the rows that are left out. It is already where its `inputs` are."""
         others = [holds for role, holds in self._conditions.items() if role not in inputs]
         return only_where(reduce(and_, others), value) if others else value
 

@@ -16,13 +16,18 @@ _SHORT_RUNS = {29: 28, 30: 28, 31: 28, 53: 52, 366: 365}
 
 def is_regular(name: str, times: Sequence[TypedColumn]) -> pl.Expr:
     """True for a series without gaps or repeats in its sorted `times`; any other fails."""
+    return passes_all({f"{name} {message}": bad for message, bad in faults_of(times).items()})
+
+
+def faults_of(times: Sequence[TypedColumn]) -> dict[str, pl.Expr]:
+    """What can be wrong with a series' sorted `times`, each as an aggregation."""
     (first, dtype), *inner = times
     repeated = pl.all_horizontal(_steps(time) == 0 for time, _ in times).any()
     if inner:
         gap = _has_gap(first.unique(maintain_order=True), dtype) | _has_inner_gap(first, inner)
     else:
         gap = _has_gap(first, dtype)
-    faults = {
+    return {
         "cannot place a row whose order_by is null; drop or fill such rows": pl.any_horizontal(
             time.has_nulls() for time, _ in times
         ),
@@ -30,7 +35,6 @@ def is_regular(name: str, times: Sequence[TypedColumn]) -> pl.Expr:
         "found a gap in the times of a series; fill it with null rows, as `upsample` does, or use "
         "the times' rank if the rows are consecutive periods": gap,
     }
-    return passes_all({f"{name} {message}": bad for message, bad in faults.items()})
 
 
 def as_time(time: pl.Expr, dtype: pl.DataType) -> TypedColumn:

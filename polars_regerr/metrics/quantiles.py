@@ -1,30 +1,42 @@
 """Losses and scores for predicted quantiles and intervals."""
 
+from collections.abc import Sequence
 from math import nan
-from typing import Unpack
+from typing import Any, Unpack
 
 import polars as pl
 
-from polars_regerr.metrics.catalogue import LOSS, SCORE, Traits, metric
-from polars_regerr.metrics.columns import Columns
+from polars_regerr.metrics.catalogue import SCORE, Traits, metric
+from polars_regerr.metrics.columns import Columns, forecasts_in
 from polars_regerr.metrics.evaluate import Formula, Options, aggregate, evaluate
+from polars_regerr.metrics.forecasts import Forecast
 from polars_regerr.metrics.pairs import Pairs
-from polars_regerr.metrics.rows import mean_of
+from polars_regerr.metrics.scaled import SCALED, mean_by_scale, scale_argument
 from polars_regerr.metrics.scores import skill
 from polars_regerr.options import check_number, check_share
 from polars_regerr.reductions.base import once
 
+OF_FORECAST = SCALED._replace(reads="forecast")
+USUAL_LEVEL = 0.8
 
-@metric(LOSS)
+
+@metric(OF_FORECAST)
 def pinball(
-    y_true: Columns, y_pred: Columns, *, alpha: float = 0.5, **options: Unpack[Options]
+    y_true: Columns,
+    y_pred: Columns,
+    *,
+    alpha: float = 0.5,
+    scale: Columns | None = None,
+    **options: Unpack[Options],
 ) -> pl.Expr:
     """Pinball loss: the mean of α(y − ŷ) where y ≥ ŷ, and of (1 − α)(ŷ − y) elsewhere.
 
     Parameters
     ----------
     alpha
-        The quantile α that was predicted, from 0 to 1.
+        The quantile α that was predicted, from 0 to 1. Of a `Forecast`, that quantile is scored.
+    scale
+        Divide each row's loss by this, as `mase` does.
 
     Examples
     --------
@@ -33,10 +45,18 @@ def pinball(
     0.15
     """
     _check_quantile(alpha)
-    return aggregate("pinball", _mean_pinball(alpha), y_true, y_pred, options)
+    return aggregate(
+        "pinball",
+        _mean_pinball(alpha),
+        y_true,
+        _quantile(y_pred, alpha),
+        options,
+        variance_weighted=False,
+        **scale_argument(scale),
+    )
 
 
-@metric(SCORE)
+@metric(SCORE._replace(reads="forecast"))
 def d2_pinball(
     y_true: Columns,
     y_pred: Columns,
@@ -60,7 +80,9 @@ def d2_pinball(
     >>> df.select(pl.col("y").regerr.d2_pinball("p")).item()
     0.7647
     """
-    return aggregate("d2_pinball", _d2(alpha, force_finite), y_true, y_pred, options)
+    return aggregate(
+        "d2_pinball", _d2(alpha, force_finite), y_true, _quantile(y_pred, alpha), options
+    )
 
 
 @metric(SCORE)
@@ -83,16 +105,23 @@ def d2_absolute_error(
     return aggregate("d2_absolute_error", _d2(0.5, force_finite), y_true, y_pred, options)
 
 
-@metric(Traits(lowest=0.0, highest=1.0))
+@metric(Traits(0.0, 1.0, "level", reads="forecast", model_options=("upper",)))
 def coverage(
-    y_true: Columns, lower: Columns, upper: Columns, **options: Unpack[Options]
+    y_true: Columns,
+    lower: Columns,
+    upper: Columns | None = None,
+    *,
+    level: float | None = None,
+    **options: Unpack[Options],
 ) -> pl.Expr:
     """Share of rows inside a prediction interval: mean (lower ≤ y ≤ upper).
 
     Parameters
     ----------
     y_true, lower, upper
-        The true values and the ends of the interval.
+        The true values and the ends of the interval. A `Forecast` takes the place of both ends.
+    level
+        The share that the interval is meant to hold; for a `Forecast`, 0.8 by default.
 
     Examples
     --------
@@ -100,9 +129,12 @@ def coverage(
     >>> df.select(pl.col("y").regerr.coverage("lo", "hi")).item()
     0.5
     """
+    if level is not None:
+        check_share("level", level)
+    ends = _ends(lower, upper, level or USUAL_LEVEL)
 
     def inside(pairs: Pairs) -> pl.Expr:
-        lower, upper = pairs.column("lower"), pairs.column("upper")
+        lower, upper = map(pairs.column, ends)
         undefined = pairs.true.is_nan() | lower.is_nan() | upper.is_nan()
         return (
             pl.when(undefined)
@@ -110,26 +142,30 @@ def coverage(
             .otherwise(pairs.true.is_between(lower, upper).cast(pl.Float64))
         )
 
-    return evaluate(
-        "coverage",
-        _linear_mean(inside),
-        {"y_true": y_true, "lower": lower, "upper": upper},
-        options,
-    )
+    return evaluate("coverage", _linear_mean(inside), {"y_true": y_true, **ends}, options)
 
 
-@metric(LOSS)
+@metric(OF_FORECAST._replace(model_options=("upper",)))
 def interval_score(
-    y_true: Columns, lower: Columns, upper: Columns, *, alpha: float, **options: Unpack[Options]
+    y_true: Columns,
+    lower: Columns,
+    upper: Columns | None = None,
+    *,
+    alpha: float | None = None,
+    scale: Columns | None = None,
+    **options: Unpack[Options],
 ) -> pl.Expr:
     """Winkler score: the mean of an interval's width plus 2/α times the distance of y from it.
 
     Parameters
     ----------
     y_true, lower, upper
-        The true values and the ends of the interval.
+        The true values and the ends of the interval. A `Forecast` takes the place of both ends.
     alpha
-        The share that the interval is meant to miss: 0.2 for an 80% interval.
+        The share that the interval is meant to miss: 0.2 for an 80% interval, which is
+        the default for a `Forecast`.
+    scale
+        Divide each row's score by this. With `naive_mae`, that is the MSIS of the M4 competition.
 
     Examples
     --------
@@ -137,24 +173,53 @@ def interval_score(
     >>> df.select(pl.col("y").regerr.interval_score("lo", "hi", alpha=0.2)).item()
     8.0
     """
+    if alpha is None and upper is None:
+        alpha = 0.2
     check_share("alpha", alpha)
-    alpha = float(alpha)
+    missed = float(alpha or 0)
+    ends = _ends(lower, upper, 1 - missed)
 
-    def loss(pairs: Pairs) -> pl.Expr:
+    def formula(pairs: Pairs) -> pl.Expr:
         # The same sum, as the two ends' pinball losses: never negative, even if they cross.
-        below = _pinball(pairs.gap_to("lower"), alpha / 2)
-        above = _pinball(pairs.gap_to("upper"), 1 - alpha / 2)
-        return (below + above) * (2 / alpha)
+        below, above = map(pairs.gap_to, ends)
+        loss = (pinball_loss(below, missed / 2) + pinball_loss(above, 1 - missed / 2)) * (
+            2 / missed
+        )
+        return mean_by_scale(pairs, loss) if scale is not None else pairs.reduce.mean(loss)
 
-    arguments = {"y_true": y_true, "lower": lower, "upper": upper}
-    return evaluate("interval_score", mean_of(loss), arguments, options)
+    arguments = {"y_true": y_true, **ends, **scale_argument(scale)}
+    return evaluate("interval_score", formula, arguments, options)
+
+
+def _quantile(y_pred: Columns, alpha: float) -> Columns:
+    """Of each forecast, its quantile; any other column is taken to be that quantile."""
+    items: Sequence[Any] = y_pred if isinstance(y_pred, list | tuple) else [y_pred]
+    if not any(isinstance(item, Forecast) for item in items):
+        return y_pred
+    return [
+        item.quantile(alpha).alias(item.label)
+        if isinstance(item, Forecast) and not item.is_plain
+        else item
+        for item in items
+    ]
+
+
+def _ends(lower: Columns, upper: Columns | None, level: float) -> dict[str, Columns]:
+    """The lower and the upper end, as arguments."""
+    forecasts = forecasts_in(lower)
+    if bool(forecasts) == (upper is not None):
+        raise TypeError("an interval takes either its lower and upper ends, or an rg.Forecast")
+    if upper is not None:
+        return {"lower": lower, "upper": upper}
+    ends = {"y_pred": (1 - level) / 2, "upper end": (1 + level) / 2}
+    return {role: [f.quantile(a).alias(f.label) for f in forecasts] for role, a in ends.items()}
 
 
 def _check_quantile(alpha: float) -> None:
     check_number("alpha", alpha, "a number from 0 to 1", lambda x: 0 <= x <= 1)
 
 
-def _pinball(error: pl.Expr, alpha: float) -> pl.Expr:
+def pinball_loss(error: pl.Expr, alpha: float) -> pl.Expr:
     return (error * pl.when(error < 0).then(float(alpha) - 1.0).otherwise(float(alpha))).abs()
 
 
@@ -163,7 +228,7 @@ def _linear_mean(loss: Formula) -> Formula:
 
 
 def _mean_pinball(alpha: float) -> Formula:
-    return _linear_mean(lambda pairs: _pinball(pairs.error, alpha))
+    return lambda pairs: mean_by_scale(pairs, pinball_loss(pairs.error, alpha))
 
 
 def _d2(alpha: float, force_finite: bool) -> Formula:
@@ -171,6 +236,6 @@ def _d2(alpha: float, force_finite: bool) -> Formula:
 
     def baseline(pairs: Pairs) -> pl.Expr:
         error = pairs.true - pairs.reduce.best_constant(pairs.true, alpha)
-        return once(lambda error: _pinball(error, alpha), error)
+        return once(lambda error: pinball_loss(error, alpha), error)
 
     return skill(_mean_pinball(alpha), _linear_mean(baseline), force_finite)

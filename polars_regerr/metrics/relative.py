@@ -5,16 +5,19 @@ from typing import Literal, Unpack
 
 import polars as pl
 
-from polars_regerr.metrics.catalogue import LOSS, metric
+from polars_regerr.metrics.catalogue import LOSS, Traits, metric
 from polars_regerr.metrics.columns import Columns
 from polars_regerr.metrics.evaluate import Formula, Options, aggregate
 from polars_regerr.metrics.pairs import Pairs
 from polars_regerr.metrics.rows import (
     absolute_log,
     mean_absolute,
+    mean_error,
     root_of,
 )
 from polars_regerr.options import check_choice, check_number
+
+ALL_ZERO = "every actual value is 0"
 
 
 @metric(LOSS)
@@ -76,7 +79,7 @@ def smape(y_true: Columns, y_pred: Columns, **options: Unpack[Options]) -> pl.Ex
     return aggregate("smape", formula, y_true, y_pred, options)
 
 
-@metric(LOSS)
+@metric(LOSS._replace(null_when=ALL_ZERO))
 def wape(y_true: Columns, y_pred: Columns, **options: Unpack[Options]) -> pl.Expr:
     """Weighted absolute percentage error: Σ|y − ŷ| / Σ|y|, and null where Σ|y| = 0.
 
@@ -86,12 +89,22 @@ def wape(y_true: Columns, y_pred: Columns, **options: Unpack[Options]) -> pl.Exp
     >>> df.select(pl.col("y").regerr.wape("p")).item()
     0.16
     """
+    return aggregate("wape", lambda p: over_mean_size(p, mean_absolute(p)), y_true, y_pred, options)
 
-    def formula(pairs: Pairs) -> pl.Expr:
-        error, size = mean_absolute(pairs), pairs.reduce.mean_absolute(pairs.true)
-        return error / pl.when(size != 0).then(size)
 
-    return aggregate("wape", formula, y_true, y_pred, options)
+@metric(Traits(best="zero", null_when=ALL_ZERO))
+def relative_bias(y_true: Columns, y_pred: Columns, **options: Unpack[Options]) -> pl.Expr:
+    """Bias as a share of the actual values: Σ(ŷ − y) / Σ|y|, and null where Σ|y| = 0.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3.0, -0.5, 2.0, 7.0], "p": [2.5, 0.0, 2.0, 8.0]})
+    >>> df.select(pl.col("y").regerr.relative_bias("p")).item()
+    0.08
+    """
+    return aggregate(
+        "relative_bias", lambda p: over_mean_size(p, mean_error(p)), y_true, y_pred, options
+    )
 
 
 @metric(LOSS)
@@ -137,3 +150,8 @@ def rmsle(
 def _msle(name: str, strict: bool) -> Formula:
     size = absolute_log(name, strict=strict)
     return lambda pairs: pairs.reduce.mean_square(size(pairs))
+
+
+def over_mean_size(pairs: Pairs, value: pl.Expr) -> pl.Expr:
+    """`value` / mean |y|, and null where that is 0."""
+    return value / pairs.reduce.mean_absolute(pairs.true).replace(0.0, None)

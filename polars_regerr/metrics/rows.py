@@ -102,6 +102,10 @@ def mean_absolute(pairs: Pairs) -> pl.Expr:
     return pairs.reduce.mean_absolute(pairs.error)
 
 
+def mean_error(pairs: Pairs) -> pl.Expr:
+    return pairs.reduce.signed_mean(0.0 - pairs.error)
+
+
 def mean_squared(pairs: Pairs) -> pl.Expr:
     return pairs.reduce.mean_square(pairs.error)
 

@@ -1,146 +1,184 @@
-"""Charts as inline SVG, which needs no script to show."""
+"""Charts as coordinates in percent, which the page's template draws at any width."""
 
-from collections.abc import Sequence
-from typing import Any
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date
+from typing import Any, NamedTuple
 
-import altair as alt
+import numpy as np
 import polars as pl
-import vl_convert
 
-from polars_regerr.render.bins import Binned
-from polars_regerr.render.view import printable, segment_label
+from polars_regerr.options import key_text
+from polars_regerr.render.tables import printable, segment_label
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
 
-_SQUARE = 250
+_TICKS = 4
+_MARGIN = 0.04
+_MOST_DOTS = 30
+
+
+class Axis(NamedTuple):
+    """A range of values, with its labelled ticks in percent."""
+
+    low: float
+    high: float
+    ticks: list[tuple[float, str]]
+
+    @classmethod
+    def over(cls, *values: Iterable[Any]) -> "Axis":
+        """An axis around some numbers, with round ticks."""
+        finite = [v for each in values for v in each if v is not None and abs(v) < 1e300] or [0.0]
+        low, high = min(finite), max(finite)
+        margin = (high - low) * _MARGIN if high - low > 1e-12 * abs(low) else abs(low) / 10 or 1.0
+        axis = cls(low - margin, high + margin, [])
+        rough = (axis.high - axis.low) / _TICKS
+        power = 10 ** math.floor(math.log10(rough))
+        step = min(
+            (power * factor for factor in (1, 2, 5, 10)), key=lambda s: abs(math.log(s / rough))
+        )
+        ticks = (
+            i * step for i in range(math.ceil(axis.low / step), math.floor(axis.high / step) + 1)
+        )
+        spec = ",.12g" if 1e-4 < max(-axis.low, axis.high) < 1e7 else ".3g"
+        return axis._replace(ticks=[(axis.at(tick), format(tick, spec)) for tick in ticks])
+
+    def at(self, value: float) -> float:
+        """Where a value lies, in percent."""
+        return round(float((value - self.low) / (self.high - self.low) * 100), 2)
+
+
+class Line(NamedTuple):
+    """One series of a plot, as SVG paths in a square of 100."""
+
+    colour: str
+    path: str
+    band: str = ""
+    dots: Sequence[tuple[float, float]] = ()
+
+
+class Plot(NamedTuple):
+    """Lines between two axes."""
+
+    x: Axis
+    y: Axis
+    lines: list[Line]
+    legend: list[tuple[str, str]]
+    x_title: str = ""
+    y_title: str = ""
+    guide: str = ""
+    """A dashed path, such as that of perfect predictions."""
+    marked: Sequence[tuple[float, float]] = ()
+    """The start and width of shaded spans."""
+
+
+class Dots(NamedTuple):
+    """For each segment, a dot per model with its interval."""
+
+    x: Axis
+    segments: list[tuple[str, list[dict[str, Any]]]]
+    legend: list[tuple[str, str]]
+
+
+def plot(
+    series: Mapping[str, Sequence[Any]],
+    *,
+    square: bool = False,
+    x: Axis | None = None,
+    **more: Any,
+) -> Plot:
+    """A line for each name, from its x and y values and perhaps the ends of a band."""
+    xs, ys = [s[0] for s in series.values()], [y for s in series.values() for y in s[1:]]
+    x = Axis.over(*xs, *ys) if square else x or Axis.over(*xs)
+    y = x if square else Axis.over(*ys)
+    legend = _legend(series)
+    lines = [
+        _line(x, y, colour, *each)
+        for each, (_, colour) in zip(series.values(), legend, strict=False)
+    ]
+    return Plot(x, y, lines, legend, guide="M0,100L100,0" if square else "")._replace(**more)
+
+
+def over_time(rows: pl.DataFrame, time: str, lines: str, value: str, thin: pl.Series) -> Plot:
+    """A line for each value of the column `lines`, with the times in `thin` shaded."""
+    steps = rows[time].unique().sort()
+    ticks = steps.to_physical().cast(pl.Float64)
+    x = Axis.over(ticks)
+    if isinstance(steps.first(), date):
+        shown = dict.fromkeys(np.linspace(0, len(steps) - 1, 3).astype(int).tolist())
+        x = x._replace(ticks=[(x.at(ticks[i]), key_text(steps[i])[:16]) for i in shown])
+    ends = [f"{value}_{end}" for end in ("low", "high") if f"{value}_{end}" in rows.columns]
+    series = {
+        key_text(name): [each[time].to_physical(), *each.select(value, *ends)]
+        for (name,), each in rows.sort(time, maintain_order=True).group_by(
+            lines, maintain_order=True
+        )
+    }
+    order = [key_text(name) for name in rows[lines].unique(maintain_order=True)]
+    width = max(x.at(x.low + min(ticks.diff().drop_nulls(), default=x.high - x.low)), 0.6)
+    marked = [(x.at(tick) - width / 2, width) for tick in thin.to_physical()]
+    return plot(
+        {name: series[name] for name in order}, x=x, marked=marked, y_title=printable(value)
+    )
 
 
 def by_segment(
-    rows: pl.DataFrame, keys: Sequence[str], metric: str, models: list[str], width: int
-) -> str:
-    """A dot per segment and model, with its interval."""
-    labels = [segment_label(row, keys) for row in rows.iter_rows(named=True)]
-    data = _values(rows, metric, models).with_columns(segment=pl.Series(labels, dtype=pl.String))
-    base = alt.Chart(_inline(data)).encode(
-        y=alt.Y(
-            "segment:N",
-            sort=None,
-            scale=alt.Scale(paddingInner=0, paddingOuter=0),
-            title=None,
-            axis=alt.Axis(
-                labelLimit=width // 2,
-                ticks=False,
-                domain=False,
-                labelPadding=8,
-                grid=True,
-                tickBand="extent",
-            ),
-        ),
-        yOffset=alt.YOffset("model:N", scale=alt.Scale(paddingOuter=0.6)),
-        color=_colour(models),
-    )
-    x = alt.X("value:Q", title=printable(metric), scale=alt.Scale(zero=False), axis=_numbers(data))
-    dots = base.mark_circle(size=45, opacity=1).encode(x=x)
-    bars = base.mark_rule(strokeWidth=1.5).encode(x="low:Q", x2="high:Q")
-    height = len(set(labels)) * (14 + 6 * len(models))
-    return _svg((dots + bars).properties(width=width, height=max(height, 30)))
-
-
-def over_time(rows: pl.DataFrame, key: str, metric: str, models: list[str], width: int) -> str:
-    """A line per model, with its interval as a band."""
-    time = rows[key].cast(pl.Datetime("ms")) if rows[key].dtype == pl.Date else rows[key]
-    # Drawn as UTC, the clock time reads as it does in the data.
-    data = _values(rows, metric, models).with_columns(
-        time=time.dt.replace_time_zone(None).dt.epoch("ms")
-    )
-    x = alt.X(
-        "time:T", title=None, scale=alt.Scale(type="utc"), axis=alt.Axis(tickCount=width // 80)
-    )
-    base = alt.Chart(_inline(data)).encode(x=x, color=_colour(models))
-    y = alt.Y("value:Q", title=printable(metric), scale=alt.Scale(zero=False), axis=_numbers(data))
-    line = base.mark_line(strokeWidth=1.5, point=rows[key].n_unique() < 20).encode(y=y)
-    band = base.mark_area(opacity=0.15).encode(y="low:Q", y2="high:Q")
-    return _svg((line + band).properties(width=width, height=230))
-
-
-def predicted_against_actual(binned: Binned) -> str:
-    """Row counts on a grid, with the line of perfect predictions."""
-    ends = [binned.axis.low, binned.axis.high]
-    scale = alt.Scale(domain=ends, nice=False, zero=False)
-    shade = alt.Color("rows:Q", scale=alt.Scale(type="log", scheme="blues"), legend=None)
-    cells = (
-        alt.Chart(_inline(binned.grid))
-        .mark_rect(aria=False)
-        .encode(
-            x=alt.X("actual:Q", scale=scale, title="actual"),
-            x2="actual_end:Q",
-            y=alt.Y("predicted:Q", scale=scale, title="predicted"),
-            y2="predicted_end:Q",
-            color=shade,
+    rows: pl.DataFrame, keys: Sequence[str], value: str, models: Sequence[str], ends: Sequence[str]
+) -> Dots:
+    """A dot per segment and model, with the interval in the columns `ends`, if they are there."""
+    names = [value, *(end for end in ends if end in rows.columns)]
+    x, legend = Axis.over(*rows.select(names)), _legend(models)
+    segments: dict[tuple[Any, ...], tuple[str, list[dict[str, Any]]]] = {}
+    for row in rows.iter_rows(named=True):
+        _, dots = segments.setdefault(
+            tuple(repr(row[key]) for key in keys), (segment_label(row, keys), [])
         )
+        at, *band = (x.at(row[name]) if _is_finite(row[name]) else None for name in names)
+        position = models.index(row["y_pred"])
+        if at is not None:
+            dots.append(
+                {
+                    "x": at,
+                    "band": band if None not in band else [],
+                    "row": position,
+                    "colour": COLOURS[position],
+                }
+            )
+    return Dots(x, list(segments.values()), legend)
+
+
+def _legend(names: Iterable[str]) -> list[tuple[str, str]]:
+    return list(zip(map(printable, names), COLOURS, strict=False))
+
+
+def _is_finite(value: float | None) -> bool:
+    return value is not None and abs(value) < 1e300
+
+
+def _line(x: Axis, y: Axis, colour: str, *columns: Sequence[Any]) -> Line:
+    def runs(*used: Sequence[Any]) -> list[list[list[float]]]:
+        """The stretches without a missing value, as coordinates."""
+        found: list[list[list[float]]] = [[]]
+        for at, *values in zip(*used, strict=True):
+            if all(map(_is_finite, values)):
+                found[-1].append([x.at(at), *(round(100 - y.at(value), 2) for value in values)])
+            elif found[-1]:
+                found.append([])
+        return [run for run in found if run]
+
+    def path(points: Iterable[Sequence[float]]) -> str:
+        return "M" + "L".join(f"{a},{b}" for a, b in points)
+
+    stretches = runs(*columns[:2])
+    bands = runs(columns[0], *columns[2:]) if len(columns) > 2 else []
+    outlines = ([*((a, b) for a, b, _ in run), *((a, c) for a, _, c in run[::-1])] for run in bands)
+    dots = [
+        (a, b)
+        for run in stretches
+        for a, b in run
+        if len(run) == 1 or len(columns[0]) <= _MOST_DOTS
+    ]
+    return Line(
+        colour, "".join(map(path, stretches)), "".join(path(o) + "Z" for o in outlines), dots
     )
-    perfect = alt.Chart(_inline(pl.DataFrame({"actual": ends, "predicted": ends})))
-    line = perfect.mark_line(color="#333", strokeWidth=1, strokeDash=[4, 3])
-    chart = cells + line.encode(x="actual:Q", y="predicted:Q")
-    return _svg(chart.properties(width=_SQUARE, height=_SQUARE))
-
-
-def residuals(binned: Binned, colour: str) -> str:
-    """The histogram of actual − predicted."""
-    scale = alt.Scale(
-        domain=[binned.residual_axis.low, binned.residual_axis.high], nice=False, zero=False
-    )
-    bars = (
-        alt.Chart(_inline(binned.residuals))
-        .mark_rect(color=colour, aria=False)
-        .encode(
-            x=alt.X("residual:Q", scale=scale, title="actual − predicted"),
-            x2="residual_end:Q",
-            y=alt.Y("rows:Q", axis=alt.Axis(labelExpr="format(datum.value, '~s')", tickMinStep=1)),
-            y2=alt.datum(0),
-        )
-    )
-    return _svg(bars.properties(width=_SQUARE, height=120))
-
-
-def _values(rows: pl.DataFrame, metric: str, models: list[str]) -> pl.DataFrame:
-    """Under fixed names, since Vega reads dots and brackets in a user's as paths."""
-
-    def finite(name: str) -> pl.Expr:
-        if name not in rows.columns:
-            return pl.lit(None, pl.Float64)
-        return pl.when(pl.col(name).is_finite()).then(pl.col(name))
-
-    return rows.select(
-        model=pl.col("y_pred").replace_strict(models, range(len(models))),
-        value=finite(metric),
-        low=finite(f"{metric}_low"),
-        high=finite(f"{metric}_high"),
-    )
-
-
-def _numbers(data: pl.DataFrame) -> alt.Axis:
-    is_huge = (data["value"].abs() >= 1e7).any()
-    return alt.Axis(format=".1e" if is_huge else alt.Undefined)
-
-
-def _colour(models: list[str]) -> alt.Color:
-    scale = alt.Scale(domain=list(range(len(models))), range=list(COLOURS))
-    return alt.Color("model:N", scale=scale, legend=None)
-
-
-def _inline(data: pl.DataFrame) -> dict[str, Any]:
-    return {"values": data.to_dicts()}
-
-
-def _svg(chart: Any) -> str:
-    styled = chart.configure(background="transparent", font="sans-serif", aria=False)
-    styled = styled.configure_view(stroke=None).configure_axis(
-        labelFontSize=12,
-        titleFontSize=12,
-        titleFontWeight="normal",
-        gridColor="#e8ebee",
-        tickCount=5,
-    )
-    return vl_convert.vegalite_to_svg(styled.to_dict(validate=False), allowed_base_urls=[])

@@ -1,53 +1,73 @@
-"""Reports as plain text."""
+"""Results as plain text that fits the terminal."""
 
+import shutil
+import sys
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-import polars as pl
+from polars_regerr.render.tables import Table, printable, tables_of
 
-from polars_regerr.render.view import (
-    Table,
-    View,
-    as_table,
-    largest,
-    of_grouping,
-    printable,
-    worst_table,
-)
+if TYPE_CHECKING:
+    from polars_regerr.analysis.report import Report
+    from polars_regerr.analysis.results import Result
 
-_MOST_SEGMENTS = 60
-_WORST_SEGMENTS = 5
+_GAP = "  "
+_NARROWEST_LABEL = 8
 
 
-def as_text(view: View) -> str:
-    """A table per grouping, the worst segments, and the notes."""
-    blocks = list(grouping_blocks(view.table, view.groupings, ["n", "n_missing", *view.metrics]))
-    if (worst := worst_table(view, _WORST_SEGMENTS)).rows:
-        blocks.append(f"Worst segments, by excess {printable(view.loss)}\n{_aligned(worst)}")
-    return "\n\n".join([*blocks, "\n".join(map(printable, view.notes))])
+def as_text(result: "Report | Result", notes: list[str] | None = None) -> str:
+    """The tables of a result, then its notes or those given."""
+    blocks = [
+        *map(table_text, tables_of(result)),
+        "\n".join(map(printable, result.notes if notes is None else notes)),
+    ]
+    return "\n\n".join(filter(None, blocks))
 
 
-def grouping_blocks(
-    table: pl.DataFrame, groupings: Sequence[Sequence[str]], columns: Sequence[str]
-) -> Iterator[str]:
-    """The `columns` of each grouping, as a block of text."""
-    for keys in groupings:
-        rows, remark = largest(of_grouping(table, keys), keys, _MOST_SEGMENTS)
-        title = printable(f"By {', '.join(keys)}" if keys else "Overall")
-        yield "\n".join(filter(None, [title, _aligned(as_table(rows, keys, columns)), remark]))
+def table_text(table: Table) -> str:
+    """One table. Where it is too wide, long labels wrap and the columns go on below."""
+    limit = shutil.get_terminal_size((sys.maxsize, 0)).columns
+    rows = [table.header, *([str(cell) for cell in row] for row in table.rows)]
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    labels, numbers = list(range(table.labels)), range(table.labels, len(widths))
+
+    def span(columns: list[int]) -> int:
+        return sum(widths[i] for i in columns) + len(_GAP) * (len(columns) - 1)
+
+    # Labels may take what the numbers leave, or else up to half of the line.
+    widest_number = max((widths[i] + len(_GAP) for i in numbers), default=0)
+    room = min(max(limit - span(list(numbers)) - len(_GAP), limit // 2), limit - widest_number)
+    while span(labels) > room and max(widths[: table.labels]) > _NARROWEST_LABEL:
+        widths[widths.index(max(widths[: table.labels]))] -= 1
+    blocks = [labels]
+    for i in numbers:
+        if span([*blocks[-1], i]) > limit and blocks[-1] != labels:
+            blocks.append(labels)
+        blocks[-1] = [*blocks[-1], i]
+
+    def lines(block: list[int]) -> Iterator[str]:
+        for row in (rows[0], ["-" * width for width in widths], *rows[1:]):
+            cells = {i: _wrapped(row[i], widths[i]) for i in block}
+            for line in range(max(map(len, cells.values()))):
+                texts = {i: cell[line] if line < len(cell) else "" for i, cell in cells.items()}
+                gaps = {i: " " * (widths[i] - _width(text)) for i, text in texts.items()}
+                yield _GAP.join(
+                    t + gaps[i] if i in labels else gaps[i] + t for i, t in texts.items()
+                ).rstrip()
+
+    body = "\n\n".join("\n".join(lines(block)) for block in blocks) if table.rows else ""
+    return "\n".join(filter(None, [table.title, body, table.remark]))
 
 
-def _aligned(table: Table) -> str:
-    widths = [max(map(_width, column)) for column in zip(table.header, *table.rows, strict=True)]
+def _wrapped(text: str, width: int) -> list[str]:
     lines = []
-    for row in (table.header, ["-" * width for width in widths], *table.rows):
-        gaps = (" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True))
-        cells = (
-            cell + gap if position < table.labels else gap + cell
-            for position, (cell, gap) in enumerate(zip(row, gaps, strict=True))
-        )
-        lines.append("  ".join(cells))
-    return "\n".join(lines)
+    while _width(text) > width:
+        fits = next(end for end in range(len(text) + 1) if _width(text[: end + 1]) > width)
+        cut = space if (space := text.rfind(" ", 0, fits + 1)) > 0 else max(fits, 1)
+        lines.append(text[:cut])
+        text = text[cut:].removeprefix(" ")
+    return [*lines, text]
 
 
 def _width(text: str) -> int:

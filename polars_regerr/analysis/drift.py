@@ -1,0 +1,260 @@
+"""Whether a period's errors are unlike those of the periods before it."""
+
+from dataclasses import replace
+from datetime import date, datetime
+from typing import Any, NamedTuple, Unpack
+
+import numpy as np
+import polars as pl
+
+from polars_regerr.analysis.estimates import Estimates, nullable
+from polars_regerr.analysis.keys import OVERALL, Column, Grouping
+from polars_regerr.analysis.measures import N_MISSING, ZERO_ACTUALS, N, all_measures
+from polars_regerr.analysis.models import Models, read_metric
+from polars_regerr.analysis.request import Options, Request, analysis, read_request
+from polars_regerr.analysis.results import About, Result, zeros_column
+from polars_regerr.analysis.summary import as_summary
+from polars_regerr.inference.intervals import benjamini_hochberg, first_of
+from polars_regerr.inference.usual import FEWEST_PERIODS, judge
+from polars_regerr.metrics.catalogue import Metric, traits_of
+from polars_regerr.options import check_choice, check_share, check_whole_number, key_text
+from polars_regerr.state.groups import Array, Groups, only, positions
+from polars_regerr.state.sums import quietly
+from polars_regerr.state.terms import PRIVATE
+
+_PERIOD = f"{PRIVATE}period"
+_OWN_COLUMNS = (
+    *("grouping", "y_pred", "n", "n_missing", "value", "usual", "low", "high"),
+    *("p_value", "p_adjusted", "status"),
+)
+_MOSTLY_MISSING = 0.5
+# A segment without rows has vanished if it had some in this share of the earlier periods.
+_REGULAR = 0.9
+
+
+@analysis(without=("cluster", "seed"))
+def drift(
+    source: Any,
+    y_true: Column | None = None,
+    y_pred: Models | None = None,
+    *,
+    period: Column,
+    metric: str | Metric = "mae",
+    at: Any = None,
+    lookback: int = 28,
+    ci: float = 0.95,
+    **options: Unpack[Options],
+) -> Result:
+    """Judge one period against those before it, in each segment.
+
+    The usual range is Student's prediction interval from the segment's own earlier values, so
+    it allows for how much that segment ordinarily moves. It widens for a period of few rows.
+
+    Parameters
+    ----------
+    source
+        Anything that `scan` takes, or summaries that keep the period, or their files.
+    y_true, y_pred
+        As in `report`. Summaries need neither.
+    period
+        The key of a period, such as ``"ts:day"``.
+    metric
+        A name or a callable; for summaries, one that they hold.
+    at
+        The period to judge; by default the last one with actuals.
+    lookback
+        How many earlier periods to judge it by.
+    ci
+        The level of the usual range. `status` reports a change if `p_adjusted` < 1 − ci.
+
+    Returns
+    -------
+    DataFrame
+        Most surprising first: `grouping`, the keys, `y_pred`, `n`, `n_missing`, `value`, the
+        `usual` value and its range `low` to `high`, the two-sided `p_value`, `p_adjusted` by
+        Benjamini–Hochberg, and `status`: "usual", "worse", "better", "changed", "new",
+        "vanished", "absent", "actuals missing", "too few periods" or "no value".
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"day": range(9), "y": 0, "p": [4, 5, 4, 6, 5, 4, 5, 5, 20]})
+    >>> rg.drift(df, "y", "p", period="day").select("value", "usual", "status").row(0)
+    (20.0, 4.7, 'worse')
+    """
+    check_whole_number("lookback", lookback, least=FEWEST_PERIODS)
+    check_share("ci", ci)
+    request = _request(source, y_true, y_pred, period, metric, options)
+    ((name, metric),) = request.metrics.items()
+    if len(request.period) != 1:
+        raise ValueError(f"period must be one key; got {list(request.period)}")
+    if any(request.period[0] in grouping.keys for grouping in request.groupings):
+        raise ValueError(f"the period {request.period[0]!r} cannot also be a key of by")
+    timed = replace(
+        request,
+        groupings=[Grouping((*grouping.keys, _PERIOD)) for grouping in request.groupings],
+        keys={**request.keys, _PERIOD: request.keys[request.period[0]]},
+    )
+    estimates = Estimates(timed, all_measures(timed))
+    names = {
+        ours.name: theirs.name
+        for ours, theirs in zip(timed.groupings, request.groupings, strict=True)
+    }
+    table = estimates.table(
+        lambda model: (
+            {
+                column: estimates.value((model, measure))
+                for column, measure in {N: N, N_MISSING: N_MISSING, "value": name}.items()
+            }
+            | zeros_column(estimates, model)
+        )
+    ).with_columns(pl.col("grouping").replace(names))
+    periods, later = _periods(table, at, lookback)
+
+    labels = [c for c in table.columns[: table.columns.index(N)] if c != _PERIOD]
+    step = positions(table, periods.to_frame(), table.height)
+    is_used = (step >= 0) & (table[N] + table[N_MISSING] > 0).to_numpy()
+    table, step = table.filter(is_used), step[is_used]
+    segments = Groups.of(only(table, labels), table.height)
+
+    def by_period(column: str, empty: float) -> Array:
+        grid = np.full((segments.size, len(periods)), empty)
+        grid[segments.ids, step] = table[column].to_numpy()
+        return grid
+
+    values, counts, missing = by_period("value", np.nan), by_period(N, 0), by_period(N_MISSING, 0)
+    columns = _judged(values, counts, missing, metric, ci)
+    if ZERO_ACTUALS in table.columns:
+        columns[ZERO_ACTUALS] = pl.Series(by_period(ZERO_ACTUALS, 0).max(axis=1))
+    judged = only(table, labels)[segments.some_row].with_columns(**columns)
+    ranked = judged.with_row_index(_PERIOD)[np.argsort(segments.some_row)]
+    ranked = ranked.sort("p_value", nulls_last=True, maintain_order=True)
+    shown = key_text(periods[-1])
+    notes = [
+        f"{name} at {request.period[0]} {shown}, against the {len(periods) - 1} periods before it.",
+        *request.notes,
+    ]
+    if later:
+        notes.append(f"{later:,} later period{'s have' if later > 1 else ' has'} no actuals yet.")
+    history = History(shown, periods, values[ranked[_PERIOD].to_numpy()])
+    return Result(ranked.drop(_PERIOD), About("drift", request, request.groupings, notes, history))
+
+
+class History(NamedTuple):
+    """What was judged."""
+
+    at: str
+    periods: pl.Series
+    values: Array
+    """For each row of the result, its value in each period."""
+
+
+def _request(
+    source: Any,
+    y_true: Column | None,
+    y_pred: Models | None,
+    period: Column,
+    metric: str | Metric,
+    options: Options,
+) -> Request:
+    chosen = read_metric(metric) if not isinstance(metric, str) else None
+    if (summary := as_summary(source)) is not None:
+        for name in (
+            n
+            for n, value in options.items()
+            if value is not None and n not in ("by", "per", "executor")
+        ):
+            raise ValueError(f"{name}= needs the rows, which a summary doesn't keep")
+        if y_true is not None:
+            check_choice("y_true of this summary", y_true, [summary.settings["y_true"]])
+        return summary._request(
+            options.get("by"), y_pred, chosen or metric, options.get("per"), period, _OWN_COLUMNS
+        )
+    if y_true is None or y_pred is None:
+        raise TypeError("drift needs y_true and y_pred, unless it reads summaries")
+    return read_request(
+        source,
+        y_true,
+        y_pred,
+        chosen or read_metric(metric),
+        options,
+        reserved=_OWN_COLUMNS,
+        period=period,
+    )
+
+
+def _periods(table: pl.DataFrame, at: Any, lookback: int) -> tuple[pl.Series, int]:
+    """The earlier periods with actuals and then `at`, and how many later ones await theirs."""
+    overall = table.filter(pl.col("grouping") == OVERALL).drop_nulls(_PERIOD)
+    counted = overall.group_by(_PERIOD).agg(pl.col(N).max()).sort(_PERIOD)
+    periods, known = counted[_PERIOD], (counted[N] > 0).arg_true().to_list()
+    if not known:
+        raise ValueError("no period has a row with both an actual and a prediction")
+    position = known[-1] if at is None else _position(periods, at)
+    earlier = [i for i in known if i < position][-lookback:]
+    if len(earlier) < FEWEST_PERIODS:
+        raise ValueError(
+            f"drift needs at least {FEWEST_PERIODS} earlier periods with actuals, and "
+            f"{periods[position]} has {len(earlier)}; pass more data, or a shorter period"
+        )
+    return periods.gather([*earlier, position]), (len(periods) - 1 - position) * (at is None)
+
+
+def _position(periods: pl.Series, at: Any) -> int:
+    """Where `at` stands among the periods. It may be text, or a time without their zone."""
+
+    def spellings(period: Any) -> set[str]:
+        if not isinstance(period, date):
+            return {str(period)}
+        clock = period if isinstance(period, datetime) else datetime(*period.timetuple()[:3])
+        local = clock.replace(tzinfo=None).isoformat(" ")
+        day = local.removesuffix(" 00:00:00")
+        return {str(period), local, local.removesuffix(":00"), day, day.removesuffix("-01")}
+
+    asked = str(at).replace("T", " ") if periods.dtype.is_temporal() else str(at)
+    for position, period in enumerate(periods):
+        if period == at or asked in spellings(period):
+            return position
+    raise ValueError(
+        f"at={at!r} is no period of the data; they run from {periods[0]} to {periods[-1]}"
+    )
+
+
+@quietly
+def _judged(
+    values: Array, counts: Array, missing: Array, metric: Metric, ci: float
+) -> dict[str, pl.Series]:
+    """The result's columns, from a row per segment and a column per period."""
+    traits, value = traits_of(metric), values[:, -1]
+    usual = judge(values, counts, traits, ci)
+    p_value = nullable(usual.p_value)
+    adjusted = pl.select(benjamini_hochberg(pl.lit(p_value))).to_series()
+    has_changed = adjusted.to_numpy() < 1 - ci
+    rows = counts + missing
+    is_absent, was_there = rows[:, -1] == 0, (rows[:, :-1] > 0).mean(axis=1)
+    is_worse = {
+        "low": value > usual.value,
+        "high": value < usual.value,
+        "zero": abs(value) > abs(usual.value),
+    }
+    status = {
+        "vanished": is_absent & (was_there >= _REGULAR),
+        "absent": is_absent,
+        "new": was_there == 0,
+        "actuals missing": missing[:, -1] > _MOSTLY_MISSING * rows[:, -1],
+        "no value": np.isnan(value),
+        "too few periods": np.isnan(usual.p_value),
+        "usual": ~has_changed,
+    }
+    if traits.best in is_worse:
+        status |= {"worse": is_worse[traits.best], "better": has_changed}
+    return {
+        N: pl.Series(counts[:, -1], dtype=pl.Int64),
+        N_MISSING: pl.Series(missing[:, -1], dtype=pl.Int64),
+        "value": nullable(value),
+        "usual": nullable(usual.value),
+        "low": nullable(usual.low),
+        "high": nullable(usual.high),
+        "p_value": p_value,
+        "p_adjusted": adjusted,
+        "status": first_of(status | {"changed": has_changed}),
+    }

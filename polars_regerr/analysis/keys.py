@@ -1,0 +1,237 @@
+"""Keys, however they are spelled, and the groupings that they make."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import pairwise
+from math import gcd
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from polars_regerr.io.errors import require_columns
+from polars_regerr.metrics.forecasts import Forecast
+from polars_regerr.options import as_expression
+
+Column = str | pl.Expr
+Key = Column | Sequence[Column]
+By = Column | Sequence[Key] | None
+
+OVERALL = "overall"
+
+_PERIODS = {"hour": "1h", "day": "1d", "week": "1w", "month": "1mo", "quarter": "1q", "year": "1y"}
+_CUT = rf"(.+):({'|'.join(_PERIODS)}|[1-9]\d*(?:s|m|h|d|w|mo|q|y)|q\d+|horizon(?::.+)?)"
+_MOST_BINS = 1000
+
+
+class Grouping(NamedTuple):
+    """The keys whose values make segments."""
+
+    keys: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        """What the `grouping` column holds."""
+        return ",".join(self.keys) or OVERALL
+
+
+class Cut(NamedTuple):
+    """A key such as ``ts:week``, ``price:q4`` or ``ds:horizon``."""
+
+    column: str
+    how: str
+
+    @classmethod
+    def parse(cls, key: object) -> "Cut | None":
+        """The cut that a key spells, if it spells one."""
+        if not isinstance(key, str):
+            return None
+        found = re.fullmatch(_CUT, "ds:horizon" if key == "horizon" else key)
+        return cls(found[1], found[2]) if found else None
+
+    @property
+    def name(self) -> str:
+        """Its column in results."""
+        return "horizon" if self.cutoff else f"{self.column}_{self.how}"
+
+    @property
+    def is_binned(self) -> bool:
+        """Whether it cuts numbers at their quantiles."""
+        return bool(re.fullmatch(r"q\d+", self.how))
+
+    @property
+    def cutoff(self) -> str | None:
+        """For a horizon, the column that it counts from."""
+        return (self.how.partition(":")[2] or "cutoff") if self.how.startswith("horizon") else None
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that it reads."""
+        return [self.column, *filter(None, [self.cutoff])]
+
+    def resolve(self, frame: pl.LazyFrame) -> pl.Expr:
+        """An expression that takes each row by itself, so that any part of the rows can run it."""
+        schema = frame.collect_schema()
+        require_columns(self.columns, schema)
+        dtype = schema[self.column]
+        if self.cutoff:
+            return _horizon(frame, self.column, self.cutoff)
+        if self.is_binned:
+            if not dtype.is_numeric():
+                raise ValueError(f"quantile bins need numbers, but {self.column!r} is {dtype}")
+            return _quantile_bins(frame, self.column, int(self.how[1:]))
+        if dtype not in (pl.Date, pl.Datetime):
+            example = frame.select(pl.col(self.column).first(ignore_nulls=True)).collect().item()
+            raise ValueError(
+                f"periods need dates or times, but {self.column!r} is {dtype}, "
+                f"such as {example!r}; for a text file, check its values or pass date_format="
+            )
+        return pl.col(self.column).dt.truncate(_PERIODS.get(self.how, self.how))
+
+
+class Keys:
+    """Every key of a request, by its name in results."""
+
+    def __init__(self, frame: pl.LazyFrame, reserved: Collection[str]) -> None:
+        self._frame = frame
+        self._schema = frame.collect_schema()
+        self._reserved = reserved
+        self._cuts: dict[Cut, pl.Expr] = {}
+        self.expressions: dict[str, pl.Expr] = {}
+
+    def groupings(self, by: By) -> list[Grouping]:
+        """The overall grouping and each of `by`."""
+        groupings = list(dict.fromkeys([Grouping(), *(Grouping(self.add(k)) for k in as_list(by))]))
+        names = [grouping.name for grouping in groupings]
+        for name in (name for name in names if names.count(name) > 1):
+            raise ValueError(
+                f"two groupings would be named {name!r}; .alias() the key of that name"
+            )
+        return groupings
+
+    def add(self, key: Key | None, *, is_shown: bool = True) -> tuple[str, ...]:
+        """Enter a key or a tuple of them, and give their names."""
+        names = []
+        for name, expression in self.resolve(key):
+            if is_shown and (name in self._reserved or name == OVERALL):
+                raise ValueError(
+                    f"the key {name!r} clashes with a name in the output; "
+                    f"rename it, as in pl.col({name!r}).alias({name + '_key'!r})"
+                )
+            if not self.expressions.setdefault(name, expression).meta.eq(expression):
+                raise ValueError(f"two different keys are named {name!r}; .alias() one")
+            names.append(name)
+        return tuple(dict.fromkeys(names))
+
+    def resolve(self, key: Key | None) -> list[tuple[str, pl.Expr]]:
+        """The names and expressions of a key or a tuple of them."""
+        found = []
+        for each in as_list(key):
+            if (cut := Cut.parse(each)) and each not in self._schema:
+                if cut not in self._cuts:
+                    self._cuts[cut] = self._cut(cut)
+                found.append((cut.name, self._cuts[cut]))
+            else:
+                found += named_columns(each, self._schema)
+        return found
+
+    def _cut(self, cut: Cut) -> pl.Expr:
+        return cut.resolve(self._frame)
+
+
+class StoredKeys(Keys):
+    """The keys of a summary, which may hold a cut in place of its column."""
+
+    def _cut(self, cut: Cut) -> pl.Expr:
+        if cut.name in self._schema:
+            return pl.col(cut.name)
+        if cut.is_binned:
+            raise ValueError(
+                f"quantile bins of {cut.column!r} need the rows; bin when you summarize"
+            )
+        # Whole days add up to any longer period; weeks, say, don't add up to months.
+        days = f"{cut.column}_day"
+        if cut.how in ("week", "month", "quarter", "year") and days in self._schema:
+            cut = cut._replace(column=days)
+        return cut.resolve(self._frame)
+
+
+def as_list(value: Any) -> list[Any]:
+    """None, one item or several, as a list."""
+    if value is None:
+        return []
+    if isinstance(value, Iterator):
+        raise TypeError(
+            "pass columns, keys and metrics as a list; an iterator can be read only once"
+        )
+    is_one = isinstance(value, str | pl.Expr | Forecast) or not isinstance(value, Iterable)
+    return [value] if is_one else list(value)
+
+
+def flattened(*keys: By) -> list[Column]:
+    """Every single key among these groupings."""
+    return [key for by in keys for grouping in as_list(by) for key in as_list(grouping)]
+
+
+def named_columns(column: Column, schema: pl.Schema) -> list[tuple[str, pl.Expr]]:
+    """Each column that an argument gives, with its name."""
+    if not isinstance(column, str | pl.Expr):
+        raise TypeError(f"a column must be a name or an expression; got {type(column).__name__}")
+    if isinstance(column, str) and column in ("", "*"):
+        raise ValueError(f"{column!r} cannot name a column here; rename the column")
+    expression = as_expression(column)
+    require_columns(expression.meta.root_names(), schema)
+    if expression.meta.is_column():
+        return [(expression.meta.output_name(), expression)]
+    names = pl.LazyFrame(schema=schema).select(expression).collect_schema().names()
+    if expression.meta.is_column_selection():
+        return [(name, pl.col(name)) for name in names]
+    if len(names) == 1:
+        return [(names[0], expression.meta.undo_aliases())]
+    return [(name, pl.struct(expression).struct.field(name)) for name in names]
+
+
+def _quantile_bins(frame: pl.LazyFrame, column: str, count: int) -> pl.Expr:
+    if not 2 <= count <= _MOST_BINS:
+        raise ValueError(f"quantile bins must number from 2 to {_MOST_BINS}; got {column}:q{count}")
+    value = pl.col(column).cast(pl.Float64).fill_nan(None)
+    values = frame.select(value.drop_nulls().sort()).collect().to_series()
+    if values.is_empty():
+        return value
+    # These ranks give the same edges when every row is repeated, as it is in long data.
+    lowest, *edges = values.gather([max(len(values) * i - 1, 0) // count for i in range(count + 1)])
+    edges = sorted(set(edges))
+    labels = [f"({low:.15g}, {high:.15g}]" for low, high in pairwise([lowest, *edges])]
+    labels[0] = "[" + labels[0][1:]
+    return value.bin_intervals(edges[:-1], labels=labels, right_closed=True)
+
+
+def _horizon(frame: pl.LazyFrame, time_column: str, cutoff_column: str) -> pl.Expr:
+    """Steps from the cutoff, in the longest of months, business days and even steps that fits."""
+    time, cutoff, schema = pl.col(time_column), pl.col(cutoff_column), frame.collect_schema()
+    if schema[time_column].is_integer() and schema[cutoff_column].is_integer():
+        return time.cast(pl.Int64) - cutoff.cast(pl.Int64)
+    if not all(schema[name] in (pl.Date, pl.Datetime) for name in (time_column, cutoff_column)):
+        raise ValueError(
+            f"a horizon needs integers or times, but {time_column!r} is {schema[time_column]} "
+            f"and {cutoff_column!r} is {schema[cutoff_column]}"
+        )
+    pairs = frame.select(time, cutoff).drop_nulls().unique().collect()
+    days = (time.dt.date() - cutoff.dt.date()).dt.total_days()
+    months = (time.dt.year() - cutoff.dt.year()) * 12 + time.dt.month() - cutoff.dt.month()
+    business_days = pl.business_day_count(cutoff.dt.date(), time.dt.date())
+    month_ends = pl.all_horizontal(
+        t.dt.date() == t.dt.date().dt.month_end() for t in (time, cutoff)
+    )
+    on_the_clock = [
+        t.dt.time() if schema[t.meta.output_name()] != pl.Date else pl.time(0)
+        for t in (time, cutoff)
+    ]
+    is_daily = on_the_clock[0] == on_the_clock[1]
+    units = [
+        (months, (time.dt.day() == cutoff.dt.day()) | month_ends),
+        (business_days, (time.dt.weekday() < 6) & (cutoff.dt.weekday() < 6)),
+        (days, pl.lit(True)),
+    ]
+    fitting = (steps for steps, fits in units if pairs.select((fits & is_daily).all()).item())
+    steps = next(fitting, time.dt.epoch("ms") - cutoff.dt.epoch("ms")).cast(pl.Int64)
+    return steps // (gcd(*pairs.select(steps.unique()).to_series()) or 1)

@@ -1,0 +1,140 @@
+"""Reshape rows before they are measured: long data to wide, and sums to a level."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from polars_regerr.analysis.models import Model
+from polars_regerr.state.accumulate import in_threads
+from polars_regerr.state.groups import Array, Groups, only
+from polars_regerr.state.terms import PRIVATE
+
+MODEL = f"{PRIVATE}model"
+WEIGHT = f"{PRIVATE}weight"
+
+_LEFT_OUT = f"{PRIVATE}left out"
+
+
+def model_names(names: pl.Series) -> list[str]:
+    """The distinct models of long data, in order."""
+    if names.has_nulls():
+        raise ValueError("a row's model is null; fill it in or drop the row")
+    if names.is_empty():
+        raise ValueError("there are no rows, and so no models")
+    return names.sort().cast(pl.String).to_list()
+
+
+def widen(
+    frame: pl.LazyFrame,
+    model: pl.Expr,
+    on: Mapping[str, pl.Expr],
+    predictions: Model,
+    shared: Sequence[str],
+) -> tuple[pl.DataFrame, dict[str, Model]]:
+    """A row per value of `on`, with the `shared` columns and each model's own."""
+    own = {column.meta: f"{PRIVATE}own {i}" for i, column in enumerate(predictions.columns)}
+    keys = {f"{PRIVATE}on {name}": key for name, key in on.items()}
+    columns = {own[column.meta]: column for column in predictions.columns}
+    long = frame.select(*shared, model.alias(MODEL), **keys, **columns).collect()
+    units, models = in_threads(
+        lambda names: Groups.of(long[names], long.height), [list(keys), [MODEL]]
+    )
+    labels = long[MODEL].gather(models.some_row)
+    names = model_names(labels)
+
+    def shown(row: int) -> str:
+        values = only(long, keys).row(row)
+        return ", ".join(f"{name}={value!r}" for name, value in zip(on, values, strict=True))
+
+    # Which long row holds each model's prediction of each unit.
+    cells = Groups(models.ids * units.size + units.ids, models.size * units.size)
+    rows: Array = np.full(cells.size, -1, np.int32 if long.height < 2**31 else np.int64)
+    rows[cells.ids] = np.arange(long.height, dtype=rows.dtype)
+    if np.count_nonzero(rows >= 0) < long.height:
+        row = int(np.argmax(cells.counts[cells.ids] > 1))
+        raise ValueError(
+            f"{shown(row)} stands twice for the model {long[MODEL][row]!r}; "
+            "on= must name all keys of a prediction"
+        )
+    picks = [
+        pl.Series(each).set(pl.Series(each < 0), None) if each.min() < 0 else pl.Series(each)
+        for each in rows.reshape(models.size, units.size)[labels.arg_sort().to_numpy()]
+    ]
+
+    def agreed(name: str) -> pl.Series:
+        column = long[name].rechunk()
+        values = column.gather(picks[0])
+        for model_name, pick in zip(names[1:], picks[1:], strict=True):
+            theirs = column.gather(pick)
+            if (differs := values != theirs).any():
+                unit = differs.arg_true()[0]
+                raise ValueError(
+                    f"{name!r} must be the same for all models, but at {shown(pick[unit])} it is "
+                    f"{theirs[unit]!r} for {model_name!r} and {values[unit]!r} for another"
+                )
+            values = values.fill_null(theirs) if values.has_nulls() else values
+        return values
+
+    def of_each_model(name: str) -> list[pl.Series]:
+        column = long[name].rechunk()
+        return [column.gather(pick).alias(f"{name} {i}") for i, pick in enumerate(picks)]
+
+    wide = [*in_threads(agreed, shared), *(c for each in map(of_each_model, columns) for c in each)]
+    return pl.DataFrame(wide), {
+        name: predictions.mapped(lambda column, i=i: pl.col(f"{own[column.meta]} {i}"))  # type: ignore[misc]
+        for i, name in enumerate(names)
+    }
+
+
+def sum_rows(
+    frame: pl.LazyFrame,
+    level: Mapping[str, pl.Expr],
+    summed: Mapping[str, pl.Expr],
+    constant: Mapping[str, pl.Expr],
+    weight: pl.Expr | None,
+) -> tuple[pl.DataFrame, int]:
+    """Sums over the complete rows that share a `level`, and how many rows were not complete.
+
+    The result also has the `constant` columns and the mean weight, as `WEIGHT`. A sum of no
+    complete row is null.
+    """
+    complete = pl.all_horizontal(column.is_not_null() for column in summed.values())
+    weights = []
+    if weight is not None:
+        weight = weight.cast(pl.Float64)
+        complete &= weight.is_not_null()
+        # A negative weight must reach the metrics, which refuse it.
+        weights = [
+            pl.when(pl.col(WEIGHT).min() < 0)
+            .then(-1.0)
+            .otherwise(pl.col(WEIGHT).mean())
+            .alias(WEIGHT)
+        ]
+    rows = frame.select(
+        *(key.alias(f"{PRIVATE}level {name}") for name, key in level.items()),
+        *(column.alias(name) for name, column in constant.items()),
+        *(
+            pl.when(complete).then(column.cast(pl.Float64)).alias(name)
+            for name, column in summed.items()
+        ),
+        *([] if weight is None else [pl.when(complete | (weight == 0)).then(weight).alias(WEIGHT)]),
+    )
+    if weight is not None:
+        rows = rows.filter(pl.col(WEIGHT).ne_missing(0))
+    counted, varies = pl.col(next(iter(summed))), f"{PRIVATE}varies "
+    by_level = rows.group_by(f"{PRIVATE}level {name}" for name in level)
+    sums = by_level.agg(
+        *(pl.when(counted.count() > 0).then(pl.col(name).sum()).alias(name) for name in summed),
+        *(pl.col(name).first() for name in constant),
+        *((pl.col(n).hash().min() != pl.col(n).hash().max()).alias(varies + n) for n in constant),
+        *weights,
+        counted.null_count().alias(_LEFT_OUT),
+    ).collect()
+    for name in constant:
+        if sums[varies + name].any():
+            raise ValueError(
+                f"{name.rpartition(PRIVATE)[2]!r} differs among the rows of one sum to "
+                f"{list(level)}; add it to sum_to, or give it one value for each sum"
+            )
+    return sums, int(sums[_LEFT_OUT].sum())

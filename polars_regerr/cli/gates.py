@@ -1,0 +1,88 @@
+"""Conditions on a result's rows that fail the run."""
+
+import re
+from contextlib import suppress
+
+import polars as pl
+
+from polars_regerr.analysis.report import Report
+from polars_regerr.analysis.results import Result
+from polars_regerr.options import as_condition, check_choice
+from polars_regerr.render.tables import Cell, Table, across_groupings, cell, printable
+from polars_regerr.render.terminal import table_text
+
+_MOST_LISTED = 10
+
+
+def failure(text: str, result: Report | Result) -> str | None:
+    """The rows that fail a gate, the worst first, if any do."""
+    table = result.table if isinstance(result, Report) else result
+    kind = "report" if isinstance(result, Report) else result.about.kind
+    groupings = result._request.groupings if isinstance(result, Report) else result.about.groupings
+    sql = _with_quoted_names(text, table.columns)
+    for grouping in groupings:
+        prefix = _with_quoted_names(f"{grouping.name}:", table.columns)
+        if sql.lstrip().startswith(prefix):
+            table, sql = table.filter(grouping=grouping.name), sql.lstrip().removeprefix(prefix)
+            break
+    condition = as_condition("--fail-if", sql)
+    assert condition is not None
+    names = list(dict.fromkeys(condition.meta.root_names()))
+    for name in names:
+        check_choice("a column of --fail-if", name, table.columns)
+    if table.clear().select(condition).dtypes != [pl.Boolean]:
+        raise ValueError(f'--fail-if takes a condition, such as "mae > 15"; got {text!r}')
+
+    labels = table.columns[: table.columns.index("segment" if kind == "find" else "y_pred") + 1]
+    measured = [name for name in names if name not in labels]
+    table = table.with_columns(
+        pl.col(name).fill_nan(None) for name in measured if table[name].dtype.is_float()
+    )
+    # A gate that cannot be judged fails. In drift, though, segments come and go.
+    is_unknown = pl.any_horizontal(False, *(pl.col(name).is_null() for name in measured))
+    if kind == "drift":
+        is_unknown &= pl.col("grouping") == groupings[0].name
+    failed = table.filter(condition.fill_null(is_unknown))
+    if failed.is_empty():
+        return None
+    with suppress(pl.exceptions.PolarsError):
+        failed = failed.sort(_severity(sql), descending=True, nulls_last=True, maintain_order=True)
+    columns, shown = list(dict.fromkeys(["n", *measured])), failed.head(_MOST_LISTED)
+    if kind == "find":
+        rows: list[list[Cell]] = [
+            [cell(row, c) for c in ("segment", *columns)] for row in shown.rows(named=True)
+        ]
+        listed = Table(["segment", *columns], rows, 1)
+    else:
+        listed = across_groupings(shown, groupings, columns)
+    title = f"{printable(text)} in {failed.height:,} of {table.height:,} rows"
+    more = f"and {failed.height - shown.height:,} more" * (failed.height > shown.height)
+    return table_text(listed._replace(title=title, remark=more))
+
+
+def _with_quoted_names(text: str, columns: list[str]) -> str:
+    """A name such as ``pinball:alpha=0.9`` may stand without its quotes."""
+    odd = sorted((name for name in columns if not name.isidentifier()), key=len, reverse=True)
+    pattern = "|".join(
+        [r"'[^']*'", r'"[^"]*"', *(rf"(?<![\w.])({re.escape(name)})(?![\w.])" for name in odd)]
+    )
+    return re.sub(pattern, lambda found: f'"{found[0]}"' if found.lastindex else found[0], text)
+
+
+def _severity(sql: str) -> pl.Expr:
+    """How far a row is beyond the limit of the gate's main comparison."""
+    clauses = re.split(r"(?i)\s(?:and|or)\s", sql)
+    comparisons = [
+        found for clause in clauses if (found := re.fullmatch(r"([^<>]+)([<>])=?([^<>]+)", clause))
+    ]
+    # A limit on the number of rows only says which segments count.
+    for left, sign, right in (
+        found.groups() for found in sorted(comparisons, key=lambda f: f[1].strip(" (") == "n")
+    ):
+        for sides in ((left, right), (left.lstrip(" ("), right.rstrip(" )"))):
+            with suppress(pl.exceptions.PolarsError):
+                beyond = pl.sql_expr(sides[0]).cast(pl.Float64) - pl.sql_expr(sides[1]).cast(
+                    pl.Float64
+                )
+                return beyond if sign == ">" else -beyond
+    return pl.col("n")

@@ -1,0 +1,96 @@
+"""Standard errors of any statistic by the delta method, from state that merges.
+
+A statistic is a smooth function of totals: the weight, each weighted sum, and each
+variance's weighted squared deviations. To first order, a row or cluster moves it by
+the dot product of the gradient with its own share of those totals. The sum of the
+squares of these influences is the statistic's sampling variance.
+"""
+
+import sys
+from itertools import combinations_with_replacement
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from polars_regerr.state.groups import Array, Groups
+from polars_regerr.state.sums import State, quietly, result_of
+from polars_regerr.state.terms import Share, Statistic, column_of
+
+Gradient = dict[Share, Array]
+
+_STEP = 1e-4
+
+
+class Spread(NamedTuple):
+    """How much a statistic varies from sample to sample, in each segment."""
+
+    variance: Array
+    units: Array
+    """The number of rows or clusters."""
+    effective_units: Array
+    """Kish's effective number of them, which uneven weights or sizes lower."""
+
+
+@quietly
+def gradient_of(statistic: Statistic, segments: State) -> Gradient:
+    """How the statistic moves with each total, by central differences of its formula."""
+    results = pl.DataFrame([result_of(term, segments) for term in statistic.terms])
+    moved, steps = [], []
+    for term, _ in statistic.averages:
+        value = results[term.name].to_numpy()
+        low = value - abs(value) * _STEP
+        # A mean of 0 may be the edge of the formula's domain: step upwards only. A
+        # variance of 0 makes a score a convention, which has no standard error.
+        high = value + abs(value) * _STEP + (value == 0) * (term.kind != "variance")
+        moved += [results.with_columns(pl.Series(term.name, at)) for at in (high, low)]
+        steps.append(high - low)
+    values = pl.concat(moved).select(statistic.formula).to_series().to_numpy()
+    gradient: Gradient = {}
+    for (term, weight), (above, below), step in zip(
+        statistic.averages, values.reshape(len(steps), 2, segments.size), steps, strict=True
+    ):
+        share, total = term.shares[-1], segments.columns[weight.name]
+        gradient[share] = (above - below) / step / total
+        mean = segments.columns[column_of(share)] / total
+        gradient[Share(weight)] = gradient.get(Share(weight), 0) - gradient[share] * mean
+    return gradient
+
+
+@quietly
+def combined(*scaled: tuple[Gradient, Array | float]) -> Gradient:
+    """The gradient of a sum of statistics, each times a factor."""
+    total: Gradient = {}
+    for gradient, factor in scaled:
+        for share, slope in gradient.items():
+            total[share] = total.get(share, 0) + slope * factor
+    return total
+
+
+@quietly
+def spread_of_rows(statistic: Statistic, gradient: Gradient, segments: State) -> Spread:
+    """The spread over independent rows. `statistic` says which rows and weights count."""
+    parts = [
+        segments.columns[column_of(a, b)] * gradient[a] * gradient[b] * (1 if a == b else 2)
+        for a, b in combinations_with_replacement(gradient, 2)
+    ]
+    # These sums cancel, so a variance below their rounding cannot be told from it.
+    noise = sum(map(abs, parts)) * (4 * sys.float_info.epsilon)
+    weight = Share(statistic.averages[0][1])
+    effective = (
+        segments.columns[column_of(weight)] ** 2 / segments.columns[column_of(weight, weight)]
+    )
+    return Spread(np.maximum(sum(parts), noise), segments.columns[statistic.rows.name], effective)
+
+
+@quietly
+def spread_of_clusters(
+    statistic: Statistic, gradient: Gradient, clusters: State, segments: Groups
+) -> Spread:
+    """The spread over clusters, whose sums are taken about the centres of their `segments`."""
+    influence = np.zeros(clusters.size)
+    for share, slope in gradient.items():
+        influence += clusters.columns[column_of(share)] * slope.take(segments.ids)
+    weight = clusters.columns[statistic.averages[0][1].name]
+    effective = segments.sum(weight) ** 2 / segments.sum(weight**2)
+    return Spread(segments.sum(influence**2), segments.sum(weight != 0), effective)

@@ -1,0 +1,1 @@
+"""CSV, JSON and Excel: from cells to typed columns."""

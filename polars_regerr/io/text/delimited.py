@@ -1,0 +1,173 @@
+"""The cells of a CSV file, without the rows that are not part of its table."""
+
+import csv
+import re
+from collections.abc import Collection, Iterator, Mapping
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from polars_regerr.io.formats import COMPRESSIONS
+from polars_regerr.io.text.cells import HEAD_ROWS, Cells, Unusual, count_bytes, is_utf8, open_text
+from polars_regerr.io.text.header import find_header
+from polars_regerr.io.text.values import MISSING, Reading
+
+_BATCH_ROWS = 100_000
+
+
+class Delimited(Cells):
+    """Read by Polars if it proves to be regular, and else by pyarrow, which names a bad row."""
+
+    def __init__(
+        self, file: str, wanted: Collection[str], separator: str | None, encoding: str
+    ) -> None:
+        self.file, self._encoding = file, encoding
+        with open_text(file, encoding) as text:
+            self._lines = list(islice(text, HEAD_ROWS))
+        self._header = find_header(self._lines, separator, wanted)
+        self.separator, names = self._header.separator, self._header.names
+        body = self._lines[self._header.lines :]
+        rows = csv.reader(body, delimiter=self.separator, skipinitialspace=True)
+        self.head = _tidy(self._frame([row for row in rows if len(row) == len(names)]))
+        # pyarrow and Polars take the quotes of `1, "a, b"` for text, and so split the cell.
+        self._has_loose_quotes = any(f'{self.separator} "' in line for line in body)
+        is_plain_file = is_utf8(encoding) and Path(file).suffix.lower() not in COMPRESSIONS
+        self._is_fast = is_plain_file and not self._has_loose_quotes
+
+    def take_care(self) -> None:
+        self._is_fast = False
+
+    def batches(self, readings: Mapping[str, Reading]) -> Iterator[pl.DataFrame]:
+        if self._is_fast:
+            yield from self._by_polars(readings)
+            return
+        for batch in self._by_python() if self._has_loose_quotes else self._by_pyarrow():
+            self._refuse_unclosed_quote(batch)
+            yield _tidy(batch)
+
+    def _by_polars(self, readings: Mapping[str, Reading]) -> Iterator[pl.DataFrame]:
+        names, mark = self._header.names, self.separator
+        typed = {name: each.dtype for name, each in readings.items() if each.kind == "plain"}
+        if not typed or not mark.isascii():
+            raise Unusual  # Only a column of numbers shows a repeated header at no cost.
+        tokens = {
+            name: next(iter(self.head[name].filter(self.head[name].is_in(MISSING))), "NA")
+            for name in typed
+        }
+        # Polars notices a row that is too long only if it reads all columns.
+        cells = pl.scan_csv(
+            self.file,
+            has_header=False,
+            skip_lines=self._header.lines,
+            separator=mark,
+            schema=dict.fromkeys(names, pl.String()) | typed,
+            null_values=tokens,
+            glob=False,
+        )
+        # It fills a short row with nulls and lets an open quote swallow lines, so count both.
+        counts = count_bytes(self.file, b"\n", mark.encode(), b'"')
+        title = "".join(self._lines[: self._header.lines])
+        lines, marks, quotes = (
+            n - title.count(c) for n, c in zip(counts, ("\n", mark, '"'), strict=False)
+        )
+        try:
+            for batch in cells.collect_batches():
+                lines -= batch.height
+                if batch[:, -1].has_nulls():
+                    batch = batch.filter(~pl.all_horizontal(pl.all().is_null()))
+                marks -= batch.height * (len(names) - 1)
+                if quotes:
+                    inside = pl.col(pl.String).str.count_matches(mark, literal=True).sum()
+                    marks -= batch.select(pl.sum_horizontal(0, inside)).item()
+                yield _trimmed(batch, [name for name in readings if name not in typed])
+        except pl.exceptions.PolarsError:
+            raise Unusual from None
+        if marks or lines not in (0, -1):
+            raise Unusual
+
+    def _by_pyarrow(self) -> Iterator[pl.DataFrame]:
+        import pyarrow as pa
+        import pyarrow.csv
+
+        ragged: list[Any] = []
+
+        def on_ragged_row(row: Any) -> str:
+            if not row.text.strip(f" \t\x1a{self.separator}"):
+                return "skip"
+            ragged.append(row)
+            return "error"
+
+        names, skipped = self._header.names, self._header.lines
+        try:
+            reader = pyarrow.csv.open_csv(
+                self.file,
+                pyarrow.csv.ReadOptions(
+                    column_names=names,
+                    skip_rows=skipped,
+                    encoding=self._encoding,
+                    block_size=1 << 22,
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.separator,
+                    newlines_in_values=True,
+                    invalid_row_handler=on_ragged_row,
+                ),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            )
+            yield from map(pl.DataFrame, reader)
+        except pa.ArrowInvalid as error:
+            if ragged and f'{self.separator} "' in ragged[0].text:
+                self._has_loose_quotes = True
+                raise Unusual from None
+            if ragged:
+                raise self._ragged(ragged[0].text, ragged[0].actual_columns) from None
+            if len(self._lines) > skipped:  # Else it is a header alone.
+                raise UnicodeError if "UTF8" in str(error) else error from None
+
+    def _by_python(self) -> Iterator[pl.DataFrame]:
+        with open_text(self.file, self._encoding) as text:
+            body = islice(text, self._header.lines, None)
+            rows = csv.reader(body, delimiter=self.separator, skipinitialspace=True)
+            filled = (row for row in rows if "".join(row).strip(" \t\x1a"))
+            while batch := list(islice(filled, _BATCH_ROWS)):
+                for row in (row for row in batch if len(row) != len(self._header.names)):
+                    raise self._ragged(self.separator.join(row), len(row))
+                yield self._frame(batch)
+
+    def _frame(self, rows: list[list[str]]) -> pl.DataFrame:
+        return pl.DataFrame(rows, dict.fromkeys(self._header.names, pl.String), orient="row")
+
+    def _ragged(self, row: str, cells: int) -> ValueError:
+        return ValueError(
+            f"the row {row[:80]!r} has {cells} cells where the header has "
+            f"{len(self._header.names)}; mend it, and quote cells that hold {self.separator!r}"
+        )
+
+    def _refuse_unclosed_quote(self, batch: pl.DataFrame) -> None:
+        """A stray quote makes one cell of all the rows up to the next quote."""
+        for column in batch:
+            for cell in column.filter(column.str.contains_any(["\n", "\r"])).head(1000):
+                first, *lines = cell.splitlines()
+                for row in (line.split(self.separator) for line in lines):
+                    has_number = any(re.fullmatch(r"[-+]?[\d.,]+", value) for value in row)
+                    if len(row) == batch.width and has_number:
+                        raise ValueError(
+                            f"the quote before {first[:80]!r} is not closed on its row"
+                        )
+
+
+def _trimmed(cells: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
+    """Without the spaces around these columns' cells, and null where nothing is left."""
+    trimmed = (cells[name].str.strip_chars() for name in names)
+    return cells.with_columns(text.set(text == "", None) for text in trimmed)
+
+
+def _tidy(cells: pl.DataFrame) -> pl.DataFrame:
+    # The parser keeps the quotes of a cell that starts with a space.
+    loose = pl.all().str.replace(r'^ +"(.*)"\s*$', "$1")
+    cells = _trimmed(cells.select(loose), cells.columns)
+    # Joined exports repeat their header.
+    is_header = pl.all_horizontal(cells[name].eq_missing(name) for name in cells.columns)
+    return cells.filter(pl.any_horizontal(pl.all().is_not_null()) & ~is_header)

@@ -1,0 +1,114 @@
+"""Find the header and separator of a CSV file as people save it."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Collection
+from typing import NamedTuple
+
+_SEPARATORS = (",", ";", "\t", "|")
+_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
+
+
+class Header(NamedTuple):
+    """Where a table starts and how it is delimited."""
+
+    separator: str
+    names: list[str]
+    lines: int
+    """The number of lines up to and including the header."""
+
+
+class _Fit(NamedTuple):
+    """How well a separator explains a file; the greater the better."""
+
+    has_wanted_names: bool
+    splits: bool
+    is_no_data_row: bool
+    regular_rows: int
+    is_no_comma: bool  # Commas also stand in numbers and prose; the others rarely do.
+
+
+def loosely(name: str) -> str:
+    """A column's name without its case, spaces and underscores."""
+    return re.sub(r"[\s_]+", "", name).casefold()
+
+
+def find_header(lines: list[str], separator: str | None, wanted: Collection[str]) -> Header:
+    """The header among a file's first `lines`. A row with all `wanted` names settles it."""
+    if any("\0" in line for line in lines):
+        raise UnicodeError
+    if not "".join(lines).strip():
+        raise ValueError("it is empty")
+    if hint := re.fullmatch(r'"?sep=(.)"?\s*', lines[0]):
+        separator, lines = separator or hint[1], ["\n", *lines[1:]]
+    if header := _with_row_names(lines, separator):
+        return header
+    marks = [separator] if separator else _SEPARATORS
+    names = set(map(loosely, wanted))
+    fit, header = max((_header_for(lines, mark, names) for mark in marks), key=lambda pair: pair[0])
+    if not (fit.has_wanted_names or fit.is_no_data_row):
+        row = lines[header.lines - 1].strip()
+        raise ValueError(
+            f"the row {row[:80]!r} has {len(header.names)} cells, but no header above it names "
+            "that many; mend the header, or pass separator="
+        )
+    names_used = [name or f"column_{position}" for position, name in enumerate(header.names, 1)]
+    for name, count in Counter(names_used).items():
+        if count > 1:
+            raise ValueError(f"its header has {count} columns named {name!r}")
+    return header._replace(names=names_used)
+
+
+def _with_row_names(lines: list[str], separator: str | None) -> Header | None:
+    """R's `write.table` quotes all names, and has none for its first column of row names."""
+    for mark in [separator] if separator else (*_SEPARATORS, " "):
+        is_quoted = re.fullmatch(rf'"[^"]*"({re.escape(mark)}"[^"]*")*\s*', lines[0])
+        if (
+            is_quoted
+            and lines[1:]
+            and all(line.startswith('"') for line in lines[1:] if line.strip())
+        ):
+            names, *rows = filter(None, csv.reader(lines, delimiter=mark))
+            if (
+                rows
+                and {len(row) for row in rows} == {len(names) + 1}
+                and any(map(_NUMBER.fullmatch, rows[0][1:]))
+            ):
+                return Header(mark, ["column_1", *names], 1)
+    return None
+
+
+def _header_for(lines: list[str], separator: str, wanted: set[str]) -> tuple[_Fit, Header]:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows = [([cell.strip() for cell in row], reader.line_num) for row in reader]
+    rows = [(cells, line) for cells, line in rows if any(cells)] or [([""], 1)]
+    widths = Counter(len(cells) for cells, _ in rows)
+    width = max(widths, key=lambda width: (width > 1, widths[width], width))
+    last = max(_last_filled(cells) for cells, _ in rows if len(cells) == width)
+
+    def could_be_header(cells: list[str]) -> bool:
+        # A title fills the first cell or two; a header reaches as far as the data.
+        filled = sum(map(bool, cells))
+        return len(cells) >= width and (_last_filled(cells) >= last or filled >= max(last, 3))
+
+    named = [
+        i for i, (cells, _) in enumerate(rows) if wanted and wanted <= set(map(loosely, cells))
+    ]
+    position = (
+        named[0] if named else next(i for i, row in enumerate(rows) if could_be_header(row[0]))
+    )
+    names, line = rows[position]
+    is_no_data_row = position == 0 or not any(map(_NUMBER.fullmatch, names))
+    fit = _Fit(
+        bool(named),
+        width > 1,
+        is_no_data_row,
+        widths[width] - position,
+        (separator != ",") == (width > 1),
+    )
+    return fit, Header(separator, names, line)
+
+
+def _last_filled(cells: list[str]) -> int:
+    return max((position for position, cell in enumerate(cells) if cell), default=-1)

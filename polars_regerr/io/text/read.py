@@ -1,0 +1,273 @@
+"""Read text files into one typed LazyFrame.
+
+Each column is read as its first values suggest. A value that doesn't fit joins those, the
+column is judged again, and the file is read again. So a clean file is read once.
+"""
+
+import csv
+import os
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import polars as pl
+
+from polars_regerr.io.errors import reading, require_columns, require_same_columns
+from polars_regerr.io.formats import Format
+from polars_regerr.io.paths import Partition
+from polars_regerr.io.source import Wanted
+from polars_regerr.io.spool import Spool
+from polars_regerr.io.text.cells import Cells, Unusual
+from polars_regerr.io.text.delimited import Delimited
+from polars_regerr.io.text.header import loosely
+from polars_regerr.io.text.records import Records
+from polars_regerr.io.text.totals import SUSPECT, label_columns, refuse_totals, suspects
+from polars_regerr.io.text.values import TEXT, Reading, Role, judge, settle
+from polars_regerr.options import check_choice
+
+_EXAMPLES = 20
+
+
+class TextOptions(NamedTuple):
+    """What `scan` takes for text files."""
+
+    numbers: Collection[str] = ()
+    labels: Collection[str] = ()
+    separator: str | None = None
+    decimal: str | None = None
+    date_format: str | None = None
+    encoding: str = "utf-8"
+    sheet: str | None = None
+
+
+class _Misfit(Exception):
+    """Some rows hold values that the readings don't fit."""
+
+
+def scan_text(
+    files: Mapping[str, Partition], format: Format, wanted: Wanted, options: TextOptions
+) -> pl.LazyFrame:
+    """The columns that are `wanted` of some files, each judged by all of its values."""
+    check_choice("decimal", options.decimal, (None, ".", ","))
+    if options.separator is not None and len(options.separator) != 1:
+        raise ValueError(f"separator must be one character; got {options.separator!r}")
+    numbers, labels = ([names] if isinstance(names, str) else names for names in options[:2])
+    wanted = wanted._replace(numbers=[*wanted.numbers, *numbers], labels=[*wanted.labels, *labels])
+    # A part of an export may well be empty.
+    filled = [file for file in files if os.path.getsize(file)] or list(files)
+    tables = [_Table(file, format, wanted, options, files[file]) for file in filled]
+    if format in ("csv", "excel"):
+        require_same_columns(filled, [table.names.values() for table in tables])
+    for table in tables:
+        for name in (n for n in (*numbers, *labels) if n not in files[table.file]):
+            require_columns([name], table.names.values())
+
+    while True:
+        texts = pl.concat([table.sample for table in tables], how="diagonal")
+        readings = {
+            column.name: judge(
+                column, _role(wanted, column.name), options.date_format, quoted=tables[0].is_quoted
+            )
+            for column in texts
+        }
+        if all(table.read(readings) for table in tables):
+            break
+    keys = partition_table({file: files[file] for file in filled}, wanted, options.date_format)
+    frames = [with_partition(table.frame(), keys, i) for i, table in enumerate(tables)]
+    return frames[0] if len(frames) == 1 else pl.concat(frames, how="diagonal_relaxed")
+
+
+def with_partition(frame: pl.LazyFrame, keys: pl.DataFrame, row: int) -> pl.LazyFrame:
+    """A file's rows with its row of the `partition_table`. A column that it stores wins."""
+    stored = frame.collect_schema()
+    return frame.with_columns(
+        pl.lit(key[row], key.dtype).alias(key.name) for key in keys if key.name not in stored
+    )
+
+
+def partition_table(
+    files: Mapping[str, Partition], wanted: Wanted, date_format: str | None = None
+) -> pl.DataFrame:
+    """A row per file, of its ``key=value`` folders. As labels, `007` stays `007`."""
+    keys = dict.fromkeys(next(iter(files.values())), pl.String)
+    texts = pl.DataFrame(list(files.values()) if keys else None, keys)
+    columns = []
+    for text in texts:
+        found = judge(
+            text, "date" if text.name in wanted.dates else "label", date_format, quoted=False
+        )
+        # Days that could be read either way round stay as they are written.
+        columns.append(
+            text
+            if found.problem
+            else pl.select(found.convert(pl.lit(text)).alias(text.name)).to_series()
+        )
+    return pl.DataFrame(columns)
+
+
+def _role(wanted: Wanted, name: str) -> Role:
+    if wanted.is_number(name):
+        return "number"
+    return "date" if name in wanted.dates else "label" if name in wanted.labels else None
+
+
+class _Table:
+    """One file, with the rows that its columns are judged by."""
+
+    sample: pl.DataFrame
+
+    def __init__(
+        self, file: str, format: Format, wanted: Wanted, options: TextOptions, partition: Partition
+    ) -> None:
+        self.file, self._wanted, self._options = file, wanted, options
+        anchors = [
+            name
+            for name in wanted.numbers or wanted.labels
+            if name not in partition and ":" not in name
+        ]
+        with self._errors():
+            self._cells: Cells
+            if format == "csv":
+                self._cells = Delimited(file, anchors, options.separator, options.encoding)
+            elif format == "excel":
+                from polars_regerr.io.text.workbook import Sheet
+
+                self._cells = Sheet(file, anchors, options.sheet)
+            else:
+                asked = [
+                    n
+                    for n in (
+                        *wanted.numbers,
+                        *wanted.labels,
+                        *wanted.dates,
+                        *(wanted.others or ()),
+                    )
+                    if n not in partition and ":" not in n
+                ]
+                self._cells = Records(
+                    file, asked, options.encoding, needs_all=wanted.others is None
+                )
+        self.is_quoted = self._cells.is_quoted
+        self._readings: dict[str, Reading] | None = None
+        self._take_head()
+
+    def read(self, readings: dict[str, Reading]) -> bool:
+        """Convert the file by these readings, unless that is done. False if they must change."""
+        own = {name: readings[name] for name in self.sample.columns}
+        own = settle(own, self.sample, self._options.decimal, self._cells.separator)
+        if own == self._readings:
+            return True
+        with self._errors():
+            try:
+                self._has_suspects = False
+                schema = self._converted(self._cells.head.clear(), own).schema
+                batches = (
+                    self._converted(batch, own)
+                    for batch in self._cells.batches(self._for_reader(own))
+                )
+                self._spool = Spool(schema, batches, [self.file])
+            except _Misfit as misfit:
+                self.sample = pl.concat([self.sample, misfit.args[0]])
+                return False
+            except Unusual:
+                self._cells.take_care()
+                self._take_head()
+                return False
+            if self._has_suspects:
+                numbers = [
+                    n
+                    for n, dtype in schema.items()
+                    if dtype.is_numeric() and _role(self._wanted, n) != "label"
+                ]
+                refuse_totals(self._spool.frame(), numbers)
+        self._readings = own
+        return True
+
+    def frame(self) -> pl.LazyFrame:
+        """The rows. A column that cannot be read fails the queries that use it, and only those."""
+        assert self._readings is not None
+        refusals = []
+        for name, each in self._readings.items():
+            if each.problem:
+                message = f"column {name!r} of {self.file} {each.problem}"
+                if self._wanted.is_number(name):
+                    raise ValueError(message)
+                refusals.append(
+                    each.refusal(pl.selectors.by_name(name).as_expr(), message).alias(name)
+                )
+        rows = self._spool.frame().drop(SUSPECT).with_columns(refusals)
+        # The others' names still serve to suggest what a misspelt one meant.
+        unused = (name for name in self.names.values() if not self._wanted.uses(name))
+        return rows.with_columns(pl.lit(None).alias(name) for name in unused)
+
+    def _take_head(self) -> None:
+        head, wanted = self._cells.head, self._wanted
+        named = [*wanted.numbers, *wanted.labels, *wanted.dates]
+        self.names = {column: column for column in head.columns}
+        for name in set(named) - set(head.columns):
+            # A header may differ from the wanted name in case or spacing.
+            alike = [c for c in head.columns if c not in named and loosely(c) == loosely(name)]
+            self.names |= dict.fromkeys(alike, name) if len(alike) == 1 else {}
+        self._used = {column: name for column, name in self.names.items() if wanted.uses(name)}
+        texts = (
+            head[column].alias(name)
+            for column, name in self._used.items()
+            if head.schema[column] == pl.String
+        )
+        self.sample = pl.DataFrame(list(texts))
+        self._labels = [] if self.is_quoted else label_columns(head)
+        self._readings = None
+
+    def _for_reader(self, readings: dict[str, Reading]) -> dict[str, Reading]:
+        """By the file's own names. A reader would take the code 007 for the number 7."""
+
+        def shown(name: str) -> Reading:
+            each = readings.get(name, TEXT)
+            may_be_code = each.dtype == pl.Int64 and not self._wanted.is_number(name)
+            return each._replace(kind="exact") if may_be_code else each
+
+        return {column: shown(name) for column, name in self._used.items()}
+
+    def _converted(self, batch: pl.DataFrame, readings: dict[str, Reading]) -> pl.DataFrame:
+        columns = []
+        for column, name in self._used.items():
+            values = batch[column].alias(name)
+            if name in readings and values.dtype == pl.String:
+                values = self._convert(values, readings[name])
+            columns.append(values)
+        numbers = [column for column, name in self._used.items() if self._wanted.is_number(name)]
+        suspect = suspects(batch, self._labels, numbers)
+        self._has_suspects |= suspect.count() > 0
+        return pl.DataFrame([*columns, suspect])
+
+    def _convert(self, texts: pl.Series, reading: Reading) -> pl.Series:
+        text, value = pl.col("text"), pl.col("value")
+        both = texts.to_frame("text").with_columns(value=reading.convert(text))
+        misfit = reading.misfit(text, value)
+        if (
+            reading.dtype == pl.Int64
+            and reading.kind == "plain"
+            and not self._wanted.is_number(texts.name)
+        ):
+            misfit |= text.str.starts_with("0") & (text.str.len_bytes() > 1)
+        if (odd := both.filter(misfit)).height:
+            examples = odd["text"].unique(maintain_order=True).head(_EXAMPLES).alias(texts.name)
+            if examples.is_in(self.sample[texts.name].implode()).all():
+                raise ValueError(
+                    f"column {texts.name!r} holds {examples[0]!r}, which is unlike the others"
+                )
+            raise _Misfit(self.sample.clear(len(examples)).with_columns(examples))
+        return both["value"].alias(texts.name)
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        with reading(self.file):
+            try:
+                yield
+            except UnicodeError:
+                raise ValueError(
+                    f"it is not {self._options.encoding} text; name its encoding, as in "
+                    "encoding='cp1252' or 'utf-16'"
+                ) from None
+            except (LookupError, csv.Error) as error:
+                raise ValueError(str(error)) from None

@@ -1,0 +1,112 @@
+"""The cells of JSON and NDJSON files."""
+
+import io
+import json
+import re
+from collections.abc import Collection, Iterator, Mapping
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+
+from polars_regerr.io.formats import COMPRESSIONS
+from polars_regerr.io.spool import Spool
+from polars_regerr.io.text.cells import HEAD_ROWS, Cells, Unusual, count_bytes, is_utf8, open_text
+from polars_regerr.io.text.header import loosely
+from polars_regerr.io.text.values import Reading
+
+_CHUNK_CHARACTERS = 1 << 26
+# Python's json module writes these bare, though JSON has no such numbers.
+_NOT_FINITE = re.compile(r'("(?:[^"\\]|\\.)*")|(-?Infinity|NaN)')
+
+
+class Records(Cells):
+    """Read with the types of its first lines if they hold throughout, else with those of all."""
+
+    is_quoted = True
+
+    def __init__(
+        self, file: str, wanted: Collection[str], encoding: str, *, needs_all: bool
+    ) -> None:
+        self.file, self._encoding, self._needs_all = file, encoding, needs_all
+        self._all: pl.LazyFrame | None = None
+        with open_text(file, encoding) as text:
+            start = text.read(64).lstrip()
+        is_plain_file = is_utf8(encoding) and Path(file).suffix.lower() not in COMPRESSIONS
+        self._is_array = start.startswith("[")
+        if is_plain_file and start.startswith("{"):
+            with open_text(file, encoding) as text:
+                self.head = _parse("".join(islice(text, HEAD_ROWS)))
+            has_all = set(map(loosely, wanted)) <= set(map(loosely, self.head.columns))
+            if has_all and self.head.height >= HEAD_ROWS // 2:
+                return
+        self.take_care()
+
+    def take_care(self) -> None:
+        frames = []
+        with open_text(self.file, self._encoding) as opened:
+            while text := "".join(opened.readlines(-1 if self._is_array else _CHUNK_CHARACTERS)):
+                if text.strip():
+                    chunk = _parse(text)
+                    frames.append(Spool(chunk.schema, [chunk]).frame())
+        if not frames:
+            raise ValueError("it is empty")
+        self._all = pl.concat(frames, how="diagonal_relaxed")
+        self.head = self._all.head(HEAD_ROWS).collect()
+
+    def batches(self, readings: Mapping[str, Reading]) -> Iterator[pl.DataFrame]:
+        if self._all is not None:
+            yield from self._all.collect_batches()
+            return
+        schema = {n: dtype for n, dtype in self.head.schema.items() if n in readings}
+        if not schema or any(dtype == pl.Null or dtype.is_nested() for dtype in schema.values()):
+            raise Unusual
+        # A key that first turns up further down would be dropped, so count the keys.
+        (keys,) = count_bytes(self.file, b'":') if self._needs_all else (0,)
+        has_nulls = False
+        try:
+            with open(self.file, "rb") as opened:
+                for batch in pl.scan_ndjson(opened, schema=schema).collect_batches():
+                    keys -= sum(column.count() for column in batch)
+                    has_nulls |= any(column.has_nulls() for column in batch)
+                    yield batch
+        except pl.exceptions.PolarsError:
+            raise Unusual from None
+        if self._needs_all and keys != (self._count_nulls() if has_nulls else 0):
+            raise Unusual
+
+    def _count_nulls(self) -> int:
+        with open(self.file, "rb") as opened:
+            nulls = pl.first().str.count_matches(r'": ?null').sum()
+            return int(pl.scan_lines(opened).select(nulls).collect().item())
+
+
+def _parse(text: str) -> pl.DataFrame:
+    if "\0" in text:
+        raise UnicodeError
+    text = text.replace("\r", "\n").strip()
+    if "NaN" not in text and "Infinity" not in text:
+        return _parse_valid(text)
+    # As nulls they leave each column its own type; as text they keep their value.
+    nulled = _parse_valid(_NOT_FINITE.sub(lambda found: found[1] or "null", text))
+    quoted = _parse_valid(_NOT_FINITE.sub(lambda found: found[1] or f'"{found[2]}"', text))
+    return nulled.with_columns(
+        quoted[name].cast(pl.Float64)
+        for name, dtype in nulled.schema.items()
+        if quoted.schema[name] == pl.String and (dtype.is_numeric() or dtype == pl.Null)
+    )
+
+
+def _parse_valid(text: str) -> pl.DataFrame:
+    read = pl.read_json if text[0] == "[" else pl.read_ndjson
+    try:
+        return read(io.BytesIO(text.encode()), infer_schema_length=None)
+    except pl.exceptions.PolarsError:
+        # Polars' message doesn't show the text at fault.
+        for document in filter(str.strip, [text] if read is pl.read_json else text.split("\n")):
+            try:
+                json.loads(document)
+            except json.JSONDecodeError as error:
+                near = document[max(error.pos - 60, 0) : error.pos + 20]
+                raise ValueError(f"{near!r} is not valid JSON: {error.msg}") from None
+        raise

@@ -1,0 +1,1 @@
+"""Search the features of some rows for conditions under which their loss is high."""

@@ -1,0 +1,173 @@
+"""Turn rows into the state of each grouping, a batch at a time."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import lru_cache
+from math import prod
+from typing import TypeVar
+
+import polars as pl
+
+from polars_regerr.state.clusters import limit_clusters
+from polars_regerr.state.groups import Groups, only
+from polars_regerr.state.sums import Keys, Rows, State, merge, stack
+from polars_regerr.state.terms import PRIVATE, Layout
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+Grain = tuple[Keys, tuple[Keys, ...]]
+"""Keys to reduce the rows by, and the groupings that roll up from them."""
+
+# Small batches stay in the processor's cache. They grow while their states are nearly as long.
+_FIRST_BATCH_ROWS = 230_000
+_MOST_BATCH_CELLS = 16_000_000
+_ROWS_PER_STATE_ROW = 8
+# Groupings share a pass over a batch while its groups keep about this many rows each.
+_ROWS_PER_GROUP = 16
+_PENDING_CELLS = 4_000_000
+_MOST_THREADS = 8
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What to compute from the rows. It pickles, so any process can run it."""
+
+    layout: Layout
+    keys: dict[str, pl.Expr]
+    groupings: Sequence[Keys]
+
+    def columns(self, more: Iterable[pl.Expr] = ()) -> dict[str, pl.Expr]:
+        """What a batch holds: the keys, and the inputs of the terms and of `more`."""
+        read = (*(term.value for term in self.layout.terms), *more)
+        names = dict.fromkeys(name for value in read for name in value.meta.root_names())
+        inputs = {name: self.layout.hoisted.get(name, pl.col(name)) for name in names}
+        return {key_column(name): key for name, key in self.keys.items()} | inputs
+
+    def keys_of(self, batch: pl.DataFrame) -> pl.DataFrame:
+        """The keys of a batch, under their own names."""
+        keys = [batch.get_column(key_column(name)).alias(name) for name in self.keys]
+        return limit_clusters(pl.DataFrame(keys))
+
+    def states(self, rows: pl.LazyFrame, on_rows: Callable[[int], object]) -> list[State]:
+        """One state per grouping, from a single run of a query for `columns`."""
+        piles = {grouping: Pile(self.layout, grouping) for grouping in self.groupings}
+        fine: dict[Grain, Pile] = {}
+        most = max(_MOST_BATCH_CELLS // (len(self.layout.terms) + len(self.keys)), 10_000)
+        size = min(_FIRST_BATCH_ROWS, most)
+        for count, states in in_threads(self._reduce, batches(rows, lambda: size)):  # noqa: B023
+            if sum(state.size for state in states.values()) * _ROWS_PER_STATE_ROW > size:
+                size = min(2 * size, most)
+            for grain, state in states.items():
+                if grain not in fine:
+                    fine[grain] = Pile(self.layout, grain[0], [piles[each] for each in grain[1]])
+                fine[grain].add(state)
+            on_rows(count)
+        for pile in fine.values():
+            pile.roll_up()
+        return [piles[grouping].state() for grouping in self.groupings]
+
+    def _reduce(self, batch: pl.DataFrame) -> tuple[int, dict[Grain, State]]:
+        batch = batch.rechunk()
+        rows, keys = Rows(self.layout, batch), self.keys_of(batch)
+        coded = {key.name: Groups.of_key(key) for key in keys}
+        sizes = tuple((name, key.size) for name, key in coded.items())
+        most = max(batch.height // _ROWS_PER_GROUP, 256)
+        return batch.height, {
+            (grain, groupings): rows.reduce(
+                Groups.crossing((coded[name] for name in grain), batch.height), only(keys, grain)
+            )
+            for grain, groupings in _grains(tuple(self.groupings), sizes, most)
+        }
+
+
+def key_column(name: str) -> str:
+    """Where a batch holds a key, which may have an input's name, as the bins of y do."""
+    return f"{PRIVATE}key {name}"
+
+
+class Pile:
+    """States by the same keys, merged from time to time so that memory stays flat."""
+
+    def __init__(self, layout: Layout, keys: Keys, coarser: Sequence["Pile"] = ()) -> None:
+        self._layout = layout
+        self._keys = keys
+        self._coarser = coarser
+        self._parts: list[State] = []
+        self._pending = _PENDING_CELLS // len(layout.sums)
+        self._size, self._limit = 0, self._pending
+
+    def add(self, state: State) -> None:
+        if [pile._keys for pile in self._coarser] == [self._keys]:
+            self._coarser[0].add(state)
+            return
+        self._parts.append(state)
+        self._size += state.size
+        if self._size > self._limit:
+            self._limit = 2 * self.state().size + self._pending
+            # Keys that change along the rows can make a fine state as long as they are.
+            if self._coarser and self._size > self._pending:
+                self.roll_up()
+
+    def state(self) -> State:
+        """All that was added, merged."""
+        if len(self._parts) > 1:
+            self._parts = [self._merged(stack(self._parts))]
+            self._size = self._parts[0].size
+        return self._parts[0]
+
+    def roll_up(self) -> None:
+        """Hand all that was added to the coarser piles."""
+        if self._parts:
+            state = self.state()
+            for pile in self._coarser:
+                pile.add(state if pile._keys == self._keys else pile._merged(state))
+        self._parts, self._size, self._limit = [], 0, self._pending
+
+    def _merged(self, parts: State) -> State:
+        return merge(self._layout, parts._replace(keys=limit_clusters(parts.keys)), self._keys)
+
+
+@lru_cache(maxsize=8)
+def _grains(groupings: Sequence[Keys], sizes: Sequence[tuple[str, int]], most: int) -> list[Grain]:
+    """Few sets of keys, of at most `most` combinations, from which all groupings roll up."""
+    size_of = dict(sizes)
+    grains: list[tuple[dict[str, int], list[Keys]]] = []
+    for grouping in sorted(dict.fromkeys(groupings), key=len, reverse=True):
+        wanted = {key: size_of[key] for key in grouping}
+        fitting = (grain for grain in grains if prod((grain[0] | wanted).values()) <= most)
+        if grain := min(fitting, key=lambda g: len(wanted.keys() - g[0].keys()), default=None):
+            grain[0].update(wanted)
+            grain[1].append(grouping)
+        else:
+            grains.append((wanted, [grouping]))
+    return [(tuple(keys), tuple(members)) for keys, members in grains]
+
+
+def batches(rows: pl.LazyFrame, size: Callable[[], int]) -> Iterator[pl.DataFrame]:
+    """At least one batch. All but the last have up to twice the `size` that is asked for."""
+    pending, is_first = pl.DataFrame(schema=rows.collect_schema()), True
+    # Polars reads dozens of chunks ahead, so take its small ones and gather them here.
+    for chunk in rows.collect_batches(maintain_order=False):
+        for piece in chunk.iter_slices(size()):
+            pending = pending.vstack(piece)
+            if pending.height >= size():
+                yield pending
+                pending, is_first = pending.clear(), False
+    if is_first or pending.height:
+        yield pending
+
+
+def in_threads(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """`map` on Polars' number of threads, taking an item only when one is nearly free."""
+    threads = min(pl.thread_pool_size(), _MOST_THREADS)
+    with ThreadPoolExecutor(threads) as pool:
+        running: deque[Future[R]] = deque()
+        for item in items:
+            running.append(pool.submit(work, item))
+            if len(running) > threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()

@@ -1,0 +1,140 @@
+"""Run a plan over a source, here or part by part on an executor."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import replace
+from inspect import signature
+
+import polars as pl
+
+from polars_regerr.guard import guard_message
+from polars_regerr.io.errors import reading
+from polars_regerr.io.source import ROWS_PER_PART, Part, Source
+from polars_regerr.state.accumulate import Pile, Plan
+from polars_regerr.state.clusters import CLUSTER
+from polars_regerr.state.held import add_held
+from polars_regerr.state.sums import Keys, State, merge
+
+ON_ROWS: ContextVar[Callable[[int], object]] = ContextVar("on_rows", default=lambda count: None)
+"""Hears the number of rows in each batch or part that is done."""
+
+
+def collect_states(
+    plan: Plan,
+    source: Source,
+    executor: Executor | None = None,
+    aggregations: Mapping[str, pl.Expr] | None = None,
+    level: float | None = None,
+) -> dict[Keys, State]:
+    """The state of each of the plan's groupings, and of each with its clusters taken together.
+
+    Medians and `aggregations` need the rows at once, which this process then reads and holds.
+    """
+    layout, medians = plan.layout.split()
+    merging = replace(plan, layout=layout)
+    columns = plan.columns((aggregations or {}).values())
+    held = None
+    with clear_errors(source):
+        if medians.terms or aggregations:
+            held = source.frame.select(**columns).collect()
+        if executor is None:
+            rows = source.frame.select(**columns) if held is None else held.lazy()
+            found = merging.states(rows, ON_ROWS.get())
+        else:
+            found = _on_executor(merging, columns, source, executor)
+        states = dict(zip(plan.groupings, found, strict=True))
+        for keys in plan.groupings:
+            if CLUSTER in keys:
+                states[keys[:-1]] = merge(layout, states[keys], keys[:-1])
+        return states if held is None else add_held(plan, held, states, aggregations or {}, level)
+
+
+@contextmanager
+def clear_errors(source: Source) -> Iterator[None]:
+    """Turn a failed query into an error that names the bad value or the bad file."""
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        if message := guard_message(error):
+            raise ValueError(message) from None
+        # Polars doesn't say which file it failed on, so read them one at a time.
+        for part in source.parts() if source.parts else ():
+            if part.file:
+                with reading(part.file):
+                    deque(part.frame.collect_batches(), maxlen=0)
+        raise
+
+
+def require_row_by_row(expressions: Iterable[pl.Expr], schema: pl.Schema) -> None:
+    """Raise for an expression that gives other values on part of the rows than on all."""
+    for expression in expressions:
+        if not _is_row_by_row(expression, schema):
+            raise ValueError(
+                f"an executor sees the rows in parts, but {expression} depends on other rows; "
+                "store it as a column first, or leave out the executor"
+            )
+
+
+def _is_row_by_row(expression: pl.Expr, schema: pl.Schema) -> bool:
+    # Polars 2.0 takes no schema, and calls `x - x.mean()` separable: ask the inputs as well.
+    is_separable = expression.meta.is_row_separable
+    options = {"schema": schema} if "schema" in signature(is_separable).parameters else {}
+    inputs = (_is_row_by_row(each, schema) for each in expression.meta.pop())
+    try:
+        return is_separable(**options) and all(inputs)
+    except pl.exceptions.PolarsError:
+        return False  # It cannot tell without the schema.
+
+
+def _on_executor(
+    plan: Plan, columns: dict[str, pl.Expr], source: Source, executor: Executor
+) -> list[State]:
+    require_row_by_row(columns.values(), source.frame.collect_schema())
+    parts = source.parts() if source.parts else _slices(source.frame)
+    # Dask reuses the result of an equal task, though the file may have changed since.
+    run = os.urandom(8).hex()
+    piles = [Pile(plan.layout, grouping) for grouping in plan.groupings]
+    pending = deque(executor.submit(_states_of_part, plan, columns, part, run) for part in parts)
+    try:
+        while pending:
+            count, states = pending.popleft().result()
+            for pile, state in zip(piles, states, strict=True):
+                pile.add(state)
+            ON_ROWS.get()(count)
+    finally:
+        for future in pending:
+            future.cancel()
+    return [pile.state() for pile in piles]
+
+
+def _states_of_part(
+    plan: Plan, columns: dict[str, pl.Expr], part: Part, _run: str
+) -> tuple[int, list[State]]:
+    counts: list[int] = []
+    with clear_errors(Source(part.frame, lambda: iter([part]))):
+        states = plan.states(part.frame.select(**columns), counts.append)
+    return sum(counts), states
+
+
+def _slices(frame: pl.LazyFrame) -> Iterator[Part]:
+    yield Part(frame.clear().collect().lazy())
+    for batch in frame.collect_batches(chunk_size=ROWS_PER_PART):
+        yield Part(batch.lazy())
+
+
+def check_executor(executor: object) -> None:
+    """Raise unless tasks can safely go to `executor`."""
+    if hasattr(executor, "get_executor") or not hasattr(executor, "submit"):
+        raise TypeError(
+            "executor must be a concurrent.futures.Executor; for Dask pass client.get_executor()"
+        )
+    context = getattr(executor, "_mp_context", None)
+    if context is not None and context.get_start_method() == "fork":
+        raise ValueError(
+            "Polars deadlocks in forked processes; create the pool with "
+            "ProcessPoolExecutor(mp_context=multiprocessing.get_context('spawn'))"
+        )

@@ -1,0 +1,75 @@
+"""What needs all rows of a segment at once: medians, and aggregations that have no state."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+
+from polars_regerr.state.accumulate import Plan, in_threads
+from polars_regerr.state.clusters import CLUSTER
+from polars_regerr.state.groups import Array, Groups, only, positions
+from polars_regerr.state.medians import Median
+from polars_regerr.state.sums import Keys, Rows, State, recentred
+from polars_regerr.state.terms import PRIVATE, Share
+
+_GROUP = f"{PRIVATE}group"
+
+
+def add_held(
+    plan: Plan,
+    rows: pl.DataFrame,
+    states: Mapping[Keys, State],
+    aggregations: Mapping[str, pl.Expr],
+    level: float | None,
+) -> dict[Keys, State]:
+    """Add to the `states` of `rows` their medians and, beside the keys, their aggregations."""
+    _, layout = plan.layout.split()
+    keys = plan.keys_of(rows)
+    coded = {key.name: Groups.of_key(key) for key in keys}
+    inputs = Rows(layout, rows)
+    medians = {term: Median(term, inputs) for term in layout.of_kind("median")}
+
+    def groups_of(grouping: Keys) -> Groups:
+        return Groups.crossing((coded[key] for key in grouping), rows.height)
+
+    def order_of(grouping: Keys, groups: Groups) -> Array:
+        found = only(keys, grouping)[groups.some_row] if grouping else pl.DataFrame()
+        order = positions(states[grouping].keys, found, states[grouping].size)
+        if len(order) != groups.size or (order < 0).any():
+            raise ValueError("the source gave other rows here than on the executor; store it first")
+        return order
+
+    def with_sums(grouping: Keys, groups: Groups, pulls: dict[Share, Array], state: State) -> State:
+        found = inputs.reduce(groups, pl.DataFrame(), pulls).take(order_of(grouping, groups))
+        # Products with a variance's shares must be about the centre that the state has.
+        centres = {term: state.columns[term.centre] for term in layout.of_kind("variance")}
+        return State(state.keys, recentred(layout, found, centres).columns | state.columns)
+
+    def complete(grouping: Keys) -> dict[Keys, State]:
+        groups, (segments, columns) = groups_of(grouping), states[grouping]
+        pulls: dict[Share, Array] = {}
+        order = order_of(grouping, groups)
+        for term, median in medians.items():
+            found, pull = median.of(groups, level)
+            columns = columns | {name: column[order] for name, column in found.items()}
+            pulls |= {} if pull is None else {Share(term): pull}
+        if aggregations:
+            grouped = rows.lazy().group_by(pl.lit(pl.Series(_GROUP, groups.ids)))
+            query = grouped.agg(**aggregations).sort(_GROUP).drop(_GROUP)
+            values = (query if grouping else rows.lazy().select(**aggregations)).collect()
+            if values.height != groups.size:
+                raise ValueError("a custom metric must give one value for a segment")
+            segments = pl.DataFrame([*segments, *values.cast(pl.Float64)[np.asarray(order)]])
+        done = {grouping: State(segments, columns)}
+        if pulls:
+            done[grouping] = with_sums(grouping, groups, pulls, done[grouping])
+            if (clustered := (*grouping, CLUSTER)) in states:
+                done[clustered] = with_sums(
+                    clustered, groups_of(clustered), pulls, states[clustered]
+                )
+        return done
+
+    plain = [grouping for grouping in states if CLUSTER not in grouping]
+    # Polars spreads an aggregation over its threads by itself, and each copies the rows.
+    results = map(complete, plain) if aggregations else in_threads(complete, plain)
+    return dict(states) | {grouping: s for result in results for grouping, s in result.items()}

@@ -1,0 +1,97 @@
+"""Derive a metric's state by running its formula on reductions that only take notes."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import polars as pl
+
+from polars_regerr.reductions.base import (
+    Builder,
+    Computation,
+    NeedsRows,
+    Reducer,
+    Scope,
+    TypedColumn,
+    Weight,
+    at_plan_time,
+)
+from polars_regerr.state.terms import Kind, Layout, Statistic, Term
+
+
+def record(metric: Callable[[Scope], pl.Expr], layout: Layout, schema: pl.Schema) -> Statistic:
+    """Add to `layout` the reductions that `metric` makes of the columns in `schema`.
+
+    Raises NeedsRows, and adds no term, if a state cannot hold them.
+    """
+    recording = _Recording(layout, schema)
+    formula = metric(recording)
+    names = {term.name for term in recording.terms}
+    if not names or not set(formula.meta.root_names()) <= names:
+        raise NeedsRows("it is not built from this library's metrics alone")
+    rows = layout.term("count", recording.rows.is_not_null(), None)
+    statistic = Statistic(formula, tuple(recording.terms), rows)
+    layout.add(statistic)
+    return statistic
+
+
+class _Recording(Scope):
+    """A scope that notes each reduction and answers with the column that will hold it."""
+
+    rows: pl.Expr
+    """Null on the rows that the first reduction leaves out."""
+
+    def __init__(self, layout: Layout, schema: pl.Schema) -> None:
+        self._layout = layout
+        self._schema = schema
+        self.terms: list[Term] = []
+
+    def resolve(self, columns: Sequence[pl.Expr], build: Builder) -> pl.Expr:
+        if all(column.meta.is_column() for column in columns):
+            names = [column.meta.output_name() for column in columns]
+            if all(name in self._schema for name in names):
+                return build([(pl.col(name), self._schema[name]) for name in names], self)
+        resolved = []
+
+        def capture(typed: list[TypedColumn]) -> pl.Expr:
+            resolved.append(typed)
+            return pl.lit(0)
+
+        pl.LazyFrame(schema=self._schema).select(at_plan_time(columns, capture)).collect_schema()
+        return build(resolved[0], self)
+
+    def run(self, computation: Computation, columns: Sequence[pl.Expr]) -> pl.Expr:
+        return computation(list(map(self._layout.hoist, columns)), partial(_Recorder, self))
+
+    def note(self, kind: Kind, value: pl.Expr, weight: Term | None, rows: pl.Expr) -> Term:
+        term = self._layout.term(kind, value, weight)
+        if not self.terms:
+            self.rows = rows
+        if term not in self.terms:
+            self.terms.append(term)
+        return term
+
+
+class _Recorder(Reducer):
+    def __init__(self, recording: _Recording, rows: pl.Expr, weight: Weight | None) -> None:
+        super().__init__(rows, weight)
+        self._note = partial(recording.note, rows=rows)
+
+    def count_where(self, condition: pl.Expr) -> pl.Expr:
+        return pl.col(self._note("count", condition, None).name)
+
+    def mean(self, value: pl.Expr) -> pl.Expr:
+        return pl.col(self._note("sum", self._weighted(value), self._total_weight()).name)
+
+    def variance(self, value: pl.Expr) -> pl.Expr:
+        return pl.col(self._note("variance", value, self._total_weight()).name)
+
+    def _median(self, value: pl.Expr) -> pl.Expr:
+        return pl.col(self._note("median", value, self._total_weight()).name)
+
+    def _max(self, value: pl.Expr) -> pl.Expr:
+        return pl.col(self._note("max", value, None).name)
+
+    def _total_weight(self) -> Term:
+        if self.weight is None:
+            return self._note("count", self.rows.is_not_null(), None)
+        return self._note("weight", self.weight, None)
