@@ -299,7 +299,7 @@ def test_tables_hold_only_their_live_rows(here):
     pl.DataFrame({"y": [1.0], "p": [101.0]}).write_delta("../all/t")
     pl.DataFrame({"y": [1.0], "p": [2.0]}).write_delta("../all/t", mode="overwrite")
     assert n_and_mae("../all/t") == (1, 1)
-    for source in ("../all", "../all/t/*.parquet"):
+    for source in ("../all", "../all/t/*"):
         with pytest.raises(ValueError, match="is a Delta table"):
             rg.scan(source)
     put("berg/data/a.parquet")

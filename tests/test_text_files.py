@@ -358,7 +358,7 @@ def test_a_workbook_as_planners_keep_it(tmp_path):
         [None, "Forecast, week 3"],
         [],
         [None, "Store", "Day", "Sales", "Forecast"],
-        [None, "007", datetime(2024, 1, 1), 0.1 + 1e-12, 2],
+        [None, "007", datetime(2024, 1, 1), 0.123456789012345, 2],
         [None, None, datetime(2024, 1, 1, 8, 30), 3, "#DIV/0!"],
         [],
         [None, 12, datetime(2024, 1, 2), 1.234, 4],
@@ -367,7 +367,7 @@ def test_a_workbook_as_planners_keep_it(tmp_path):
     sheet.merge_cells("B4:B5")
     book.save(path := tmp_path / "plan.xlsx")
     assert rg.scan(path, sheet="Plan").collect().rows() == [
-        ("007", datetime(2024, 1, 1), 0.1 + 1e-12, 2),
+        ("007", datetime(2024, 1, 1), 0.123456789012345, 2),
         ("007", datetime(2024, 1, 1, 8, 30), 3, None),
         ("12", datetime(2024, 1, 2), 1.234, 4),
     ]

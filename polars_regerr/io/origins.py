@@ -53,6 +53,7 @@ def refuse_to_replace(path: str | os.PathLike[str], origins: Iterable[str]) -> N
 
 def _scanned_paths(frame: pl.LazyFrame) -> Iterator[str]:
     # `explain` names only the first file of a scan. This is the walk that Polars' engines use.
+    frame.collect_schema()  # The walk would otherwise fetch remote metadata, holding the GIL.
     plan = frame._ldf.visit()
     nodes = [plan.get_node()]
     while nodes:

@@ -63,16 +63,17 @@ def who_leads(ranking: "Result") -> list[str]:
         noise = "within" if second["tied_with_best"] else "more than"
         return [
             f"No clear winner: {first['y_pred']} cannot be told from {_listed(tied)}.",
-            f"It has {figures}. The gap of {number(gap)}{share} is {noise} noise ({basis}).",
+            f"{first['y_pred']} has {figures}. The gap of {number(gap)}{share} is {noise} noise "
+            f"({basis}).",
         ]
     if untested := [row for row in others if row["tied_with_best"] is None and row["rank"]]:
         return [
             f"{first['y_pred']} is ahead, but whether that is more than noise is unknown.",
-            f"It has {figures}. There is no test: {untested[0]['note']}.",
+            f"{first['y_pred']} has {figures}. There is no test: {untested[0]['note']}.",
         ]
     return [
         f"{first['y_pred']} leads, by more than noise.",
-        f"It has {figures}, a gap of {number(gap)}{share}; {basis}.",
+        f"{first['y_pred']} has {figures}, a gap of {number(gap)}{share}; {basis}.",
     ]
 
 

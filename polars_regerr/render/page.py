@@ -116,7 +116,7 @@ def _of_report(report: "Report") -> tuple[str, str, list[str], list[Section]]:
     if ranking is not None:
         text = (
             ""
-            if request.is_common or not overall["n_missing"].any()
+            if request.is_common or not overall["n_missing"].sum()
             else "Each model on its own complete rows."
         )
         sections.append(Section("All metrics", text, all_metrics))

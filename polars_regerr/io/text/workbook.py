@@ -6,8 +6,10 @@ import tempfile
 import weakref
 from collections.abc import Collection
 from datetime import date, datetime
+from functools import partial
 from typing import Any
 
+from polars_regerr.io.formats import suffix_of
 from polars_regerr.io.text.cells import HEAD_ROWS
 from polars_regerr.io.text.delimited import Delimited
 from polars_regerr.io.text.header import loosely
@@ -23,7 +25,11 @@ class Sheet(Delimited):
     def __init__(self, file: str, wanted: Collection[str], sheet: str | None) -> None:
         try:
             with open(file, "rb") as opened:
-                rows = _rows(_choose(calamine.load_workbook(opened), wanted, sheet))
+                rows = _rows(
+                    _choose(
+                        calamine.load_workbook(opened), wanted, sheet, suffix_of(file) != ".ods"
+                    )
+                )
         except calamine.CalamineError as error:
             raise ValueError(str(error)) from None
         timed = {i for row in rows for i, cell in enumerate(row) if isinstance(cell, datetime)}
@@ -36,15 +42,16 @@ class Sheet(Delimited):
         super().__init__(saved, wanted, ",", "utf-8")
 
 
-def _choose(book: Any, wanted: Collection[str], name: str | None) -> Any:
+def _choose(book: Any, wanted: Collection[str], name: str | None, has_merges: bool) -> Any:
     """The named sheet, or the only one that has the wanted columns."""
+    load = partial(book.get_sheet_by_name, load_merged_cells=has_merges)
     if name is not None:
         check_choice("sheet", name, book.sheet_names)
-        return book.get_sheet_by_name(name)
+        return load(name)
     visible = (
         m.name for m in book.sheets_metadata if m.visible == calamine.SheetVisibleEnum.Visible
     )
-    filled = [sheet for sheet in map(book.get_sheet_by_name, visible) if sheet.height]
+    filled = [sheet for sheet in map(load, visible) if sheet.height]
     names = set(map(loosely, wanted))
     fitting = [
         sheet
