@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -105,8 +106,10 @@ def reports(path):
     }
     show("report, 7 groupings", race(contenders, repeats=1, answer=all_cells))
     page = Path(path).with_suffix(".html")
-    rg.report(path, "y", MODELS, by=GROUPINGS, ci=0.95).write_html(page)
-    print(f"| its page | {page.stat().st_size / 1e6:.2f} MB | |")
+    for ci in (None, 0.95):
+        make = partial(rg.report, path, "y", MODELS, by=GROUPINGS, metrics=METRICS, ci=ci)
+        times = race({"ours": make, "its page": partial(make().write_html, page)}, repeats=3)
+        show(f"report, ci={ci}, with a page of {page.stat().st_size / 1e6:.2f} MB", times)
     for times in (1, 10):
         write_repeated(rows, times, path)
         for options in ("", "sample_weight='w'", "ci=0.95"):

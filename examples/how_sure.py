@@ -7,10 +7,15 @@ import polars as pl
 import polars_regerr as rg
 
 flights = Path(__file__).with_name("flights_sample.parquet")
-day = pl.col("ts").dt.date().alias("day")
+
 
 models = ["linear", "gbm"]
-print(rg.report(flights, "actual", models, by="origin", metrics="mae", ci=0.95, cluster=day), "\n")
+print(
+    rg.report(flights, "actual", models, by="origin", metrics="mae", ci=0.95, cluster="ts:day"),
+    "\n",
+)
 
-tests = [rg.compare(flights, "actual", "linear", baseline="gbm", cluster=c) for c in (None, day)]
+tests = [
+    rg.compare(flights, "actual", "linear", baseline="gbm", cluster=c) for c in (None, "ts:day")
+]
 print(pl.concat(tests).select("assumption", "difference", "low", "high", "p_value"))

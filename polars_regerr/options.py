@@ -27,6 +27,14 @@ def as_condition(name: str, condition: str | pl.Expr | None) -> pl.Expr | None:
         ) from None
 
 
+def rows_where(frame: pl.LazyFrame, condition: str | pl.Expr) -> pl.LazyFrame:
+    """The rows that meet a condition which `as_condition` has accepted."""
+    if isinstance(condition, pl.Expr):
+        return frame.filter(condition)
+    # Only in a whole query does Polars know to take '2024-01-01' for a date.
+    return frame.sql(f"SELECT * FROM self WHERE {condition}")
+
+
 def key_text(value: object) -> str:
     """A key as people write it: a time on its own clock, and midnight as a date."""
     if isinstance(value, datetime):

@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import polars as pl
+import polars.io.plugins
 import pytest
 from reference import CALLS, FLIGHTS, ROOT
 
@@ -67,3 +68,22 @@ def test_examples(example):
 def test_importing_loads_nothing_heavy():
     code = "import sys, polars_regerr; print(*{'numpy', 'pyarrow', 'altair'} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b""
+
+
+def test_the_docs_list_every_unstable_function_of_polars_that_is_used():
+    source = "".join(
+        path.read_text(encoding="utf-8") for path in (ROOT / "polars_regerr").rglob("*.py")
+    )
+    expression = pl.col("x")
+    spaces = (getattr(expression, name) for name in ("arr", "dt", "list", "meta", "str", "struct"))
+    unstable = {
+        name
+        for owner in (pl, pl.io.plugins, pl.Expr, pl.LazyFrame, *map(type, spaces))
+        for name, member in vars(owner).items()
+        if "**unstable**" in (member.__doc__ or "").partition("Parameters\n")[0]
+        and re.search(rf"[. ]{name}\(", source)
+        and name not in ("is_empty", "plot", "update")  # Names of other types too.
+    }
+    page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    assert {name for name in unstable if f"{name}`" not in page} == set()
+    assert "pipe_with_dtype" in unstable

@@ -93,3 +93,10 @@ def test_summaries_and_executors_give_the_same(tmp_path):
 def test_mistakes_name_their_cause(options, message):
     with pytest.raises(ValueError, match=message):
         drift(ROWS, **options)
+
+
+def test_a_day_without_predictions_is_judged_and_text_must_sort_by_time():
+    table = drift(ROWS.with_columns(p=pl.when(~LAST).then("p")))
+    assert set(table["status"]) == {"predictions missing"}
+    with pytest.raises(ValueError, match="cannot tell the order of periods"):
+        drift(ROWS, period=pl.format("W{}", pl.col("day").dt.day()))

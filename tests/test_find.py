@@ -132,3 +132,11 @@ def test_identifiers_and_rare_labels_do_not_flood_and_a_sorted_file_is_sampled_f
 def test_mistakes_name_their_cause(options, message):
     with pytest.raises(ValueError, match=message):
         rg.find_segments(planted(4, rows=2000, count=6), "y", "p", **options)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_unbiased_rest_is_not_a_biased_segment(seed):
+    rng = np.random.default_rng(seed)
+    rows = pl.DataFrame({"x": rng.random(3000), "y": rng.normal(size=3000)})
+    found = rg.find_segments(rows.with_columns(p=3 * (pl.col("x") > 0.8)), "y", "p", metric="bias")
+    assert found["value"].to_list() == close([3], 0.05)

@@ -243,3 +243,10 @@ def test_the_horizon_counts_steps_from_the_cutoff(times):
     )
     table = rg.report(rows, "y", "p", by="t:horizon:end").table[1:]
     assert table.select("horizon", "mae").rows() == [(1, 1), (2, 2), (3, 3)]
+
+
+def test_a_filter_renumbers_no_horizon_and_levels_must_be_shared():
+    table = rg.report(CV, "y", "a", by="horizon", where="ds in ('2022-09-01', '2022-12-01')").table
+    assert table["horizon"].to_list() == [None, 3, 6]
+    with pytest.raises(ValueError, match="over different levels"):
+        rg.leaderboard(CV.drop("b-lo-50", "b-hi-50"), "y", ["a", "b"], metric="crps")

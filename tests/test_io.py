@@ -329,7 +329,9 @@ def test_each_data_file_counts_once(source, here):
     )
 
 
-@pytest.mark.parametrize("name", ["2.parquet.gzip", "part-1.c000", "_old/2.parquet", "2.csv"])
+@pytest.mark.parametrize(
+    "name", ["2.parquet.gzip", "part-1.c000", "_old/2.parquet", "_tmp_north.parquet", "2.csv"]
+)
 def test_no_file_that_may_hold_data_is_skipped(name, here):
     put("data/1.parquet")
     put(f"data/{name}", 10)

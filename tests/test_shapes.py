@@ -212,7 +212,7 @@ def test_summed_summaries_merge_only_if_no_sum_is_split():
 
 def test_with_actuals_keeps_every_prediction(tmp_path):
     (tmp_path / "actuals.csv").write_text(
-        "sku,month,y,shop\n007,2024-01-01,4,x\n12,2024-01-01,6,z\n"
+        "sku,month,y,shop\n007,2024-01-01,4,x\n12,2024-01-01,6,z\nA1,2024-01-01,0,z\nB2,2024-01-01,0,z\n"
     )
     month = [date(2024, 1, 1)] * 3
     for skus in (["007", "12", "5"], [7, 12, 5]):
@@ -237,3 +237,9 @@ def test_with_actuals_keeps_every_prediction(tmp_path):
 def test_actuals_that_do_not_fit_are_refused(actuals, message):
     with pytest.raises(ValueError, match=message):
         rg.with_actuals({"id": [1, 2], "p": [5, 6]}, actuals, on="id")
+
+
+def test_shares_of_the_error_add_up_when_segments_split_units():
+    rows = wide_rows(11).with_columns(step=pl.col("t") % 10).fill_null(1)
+    worst = rg.report(rows, "y", "p", by="step", per="day").worst()
+    assert worst.select(pl.col("error_share", "excess").sum()).row(0) == close((1, 0), abs=1e-9)

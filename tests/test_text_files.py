@@ -4,6 +4,7 @@ import gzip
 import math
 import pickle
 from datetime import UTC, date, datetime
+from zoneinfo import ZoneInfo
 
 import openpyxl
 import polars as pl
@@ -229,6 +230,7 @@ LONG = "k,y,p,note\n" + "a,1.5,2,x\n" * 3000
         ("a,1,5,2,x\n", "has 5 cells"),
         ("a,1,5,2,x\na,1.5,2", "has 5 cells"),
         ('a,1.5,2,"x,y"\na,1.5,2\n', "has 3 cells"),
+        ("1,2,5\n,\n", "has 3 cells"),
         ("a,1.5,two,x", "holds 'two'"),
         ('a,1.5,2,"x\na,1.5,2,x\na,1.5,2,x"\n', "is not closed"),
     ],
@@ -281,9 +283,13 @@ def test_the_last_record_can_bring_a_type_or_a_key(last, expected, saved):
         (["May 2024", "January 2024"], [date(2024, 5, 1), date(2024, 1, 1)]),
         (
             ["2024-01-01T00:00:00+01:00", "2024-07-01T00:00:00+02:00"],
-            [datetime(2024, 1, 1), datetime(2024, 7, 1)],
+            [datetime(2024, month, 1, tzinfo=ZoneInfo("Europe/Berlin")) for month in (1, 7)],
         ),
         (["2024-01-01 00:00:00Z"], [datetime(2024, 1, 1, tzinfo=UTC)]),
+        (["2024-01-01T00:00:00+01:00", "2024-01-01T00:00:00-05:00"], [datetime(2024, 1, 1)] * 2),
+        (["Apr-24", "Jan-25"], [date(2024, 4, 1), date(2025, 1, 1)]),
+        (["Mar-01", "Mar-31"], ["Mar-01", "Mar-31"]),
+        (["9300000000000000001"], ["9300000000000000001"]),
         (["New\u00a0York", " New York"], ["New York"] * 2),
     ],
 )
@@ -327,7 +333,13 @@ def test_totals_are_refused_wherever_they_stand(body, saved):
 
 
 @pytest.mark.parametrize(
-    "body", ["A,1,1\nB,2,2\nC,3,3\n", "Shell,5,4\nTotal,7,9\nTotal,2,1\n", "A,1,1\n,5,2\nB,2,2\n"]
+    "body",
+    [
+        "A,1,1\nB,2,2\nC,3,3\n",
+        "Rice,30,33\nTotal Care,7,10\nTea,7,10\n",
+        "Shell,5,4\nTotal,7,9\nTotal,2,1\n",
+        "A,1,1\n,5,2\nB,2,2\n",
+    ],
 )
 def test_rows_that_only_look_like_totals_count(body, saved):
     assert rg.report(saved("k,y,p\n" + body), "y", "p").table["n"].item() == 3
@@ -384,3 +396,39 @@ def test_text_stays_text_in_a_workbook(tmp_path):
         (t, "s", None) for t in ["=k", *labels]
     ]
     assert rg.scan(tmp_path / "a.xlsx").collect().row(-1) == ("007", date(2024, 1, 2), 0.5)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "year,month,y,p\n2024,1,1,2\n2024,2,2,3\n2024,Total,3,5\n2025,1,4,4\n",
+        "r,g,y,p\nN,a,1,2\nN,b,2,3\nN,,3,5\nS,a,4,2\nS,,4,2\n,,7,7\n",
+        "g,y,p\na,1,2\nb,2,3\nAll,3,5\n",
+    ],
+)
+def test_totals_in_any_column(content, saved):
+    with pytest.raises(ValueError, match="total of other rows"):
+        rg.report(saved(content), "y", "p")
+
+
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "Australia/Adelaide"])
+def test_times_with_offsets_keep_their_instant_and_their_clock(zone, saved):
+    times = pl.datetime_range(
+        datetime(2024, 3, 1), datetime(2024, 11, 1), "1h", time_zone=zone, eager=True
+    )
+    found = rg.scan(saved(pl.DataFrame({"t": times, "y": 1}).write_csv())).collect()["t"]
+    assert found.dt.epoch().equals(times.dt.epoch())
+    assert found.dt.replace_time_zone(None).equals(times.dt.replace_time_zone(None))
+
+
+@pytest.mark.parametrize(
+    ("second", "cause"),
+    [
+        ('{"y": 1, "pred": 2, "g": 1}', r"no column 'p' in .*b\.ndjson"),
+        ('{"y": 1, "p": 2, "g": "2024-01-01"}', "'g' is Int64 in"),
+    ],
+)
+def test_records_that_differ_between_files_are_refused(second, cause, saved):
+    files = [saved('{"y": 1, "p": 2, "g": 20240101}', "a.ndjson"), saved(second, "b.ndjson")]
+    with pytest.raises(ValueError, match=cause):
+        rg.report(files, "y", "p", by="g")

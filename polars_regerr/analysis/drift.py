@@ -9,7 +9,14 @@ import polars as pl
 
 from polars_regerr.analysis.estimates import Estimates, nullable
 from polars_regerr.analysis.keys import OVERALL, Column, Grouping
-from polars_regerr.analysis.measures import N_MISSING, ZERO_ACTUALS, N, all_measures
+from polars_regerr.analysis.measures import (
+    ACTUALS,
+    N_MISSING,
+    ZERO_ACTUALS,
+    N,
+    all_measures,
+    count_of_actuals,
+)
 from polars_regerr.analysis.models import Models, read_metric
 from polars_regerr.analysis.request import Options, Request, analysis, read_request
 from polars_regerr.analysis.results import About, Result, zeros_column
@@ -73,7 +80,8 @@ def drift(
         Most surprising first: `grouping`, the keys, `y_pred`, `n`, `n_missing`, `value`, the
         `usual` value and its range `low` to `high`, the two-sided `p_value`, `p_adjusted` by
         Benjamini–Hochberg, and `status`: "usual", "worse", "better", "changed", "new",
-        "vanished", "absent", "actuals missing", "too few periods" or "no value".
+        "vanished", "absent", "actuals missing", "predictions missing", "too few periods" or
+        "no value".
 
     Examples
     --------
@@ -94,7 +102,12 @@ def drift(
         groupings=[Grouping((*grouping.keys, _PERIOD)) for grouping in request.groupings],
         keys={**request.keys, _PERIOD: request.keys[request.period[0]]},
     )
-    estimates = Estimates(timed, all_measures(timed))
+    measures = all_measures(timed)
+    # A summary doesn't tell a missing actual from a missing prediction.
+    actuals = N if request.stored is not None else ACTUALS
+    if actuals != N:
+        measures |= {(model, actuals): count_of_actuals(timed) for model in request.models}
+    estimates = Estimates(timed, measures)
     names = {
         ours.name: theirs.name
         for ours, theirs in zip(timed.groupings, request.groupings, strict=True)
@@ -103,7 +116,12 @@ def drift(
         lambda model: (
             {
                 column: estimates.value((model, measure))
-                for column, measure in {N: N, N_MISSING: N_MISSING, "value": name}.items()
+                for column, measure in {
+                    N: N,
+                    N_MISSING: N_MISSING,
+                    ACTUALS: actuals,
+                    "value": name,
+                }.items()
             }
             | zeros_column(estimates, model)
         )
@@ -122,7 +140,7 @@ def drift(
         return grid
 
     values, counts, missing = by_period("value", np.nan), by_period(N, 0), by_period(N_MISSING, 0)
-    columns = _judged(values, counts, missing, metric, ci)
+    columns = _judged(values, counts, missing, by_period(ACTUALS, 0)[:, -1], metric, ci)
     if ZERO_ACTUALS in table.columns:
         columns[ZERO_ACTUALS] = pl.Series(by_period(ZERO_ACTUALS, 0).max(axis=1))
     judged = only(table, labels)[segments.some_row].with_columns(**columns)
@@ -185,10 +203,18 @@ def _request(
 def _periods(table: pl.DataFrame, at: Any, lookback: int) -> tuple[pl.Series, int]:
     """The earlier periods with actuals and then `at`, and how many later ones await theirs."""
     overall = table.filter(pl.col("grouping") == OVERALL).drop_nulls(_PERIOD)
-    counted = overall.group_by(_PERIOD).agg(pl.col(N).max()).sort(_PERIOD)
-    periods, known = counted[_PERIOD], (counted[N] > 0).arg_true().to_list()
+    counted = overall.group_by(_PERIOD).agg(pl.col(ACTUALS).max()).sort(_PERIOD)
+    periods, known = counted[_PERIOD], (counted[ACTUALS] > 0).arg_true().to_list()
     if not known:
-        raise ValueError("no period has a row with both an actual and a prediction")
+        raise ValueError("no period has an actual value")
+    if periods.dtype in (pl.String, pl.Categorical):
+        # Only text such as 2024-W09 sorts by time.
+        shapes = periods.cast(pl.String).str.replace_all(r"\d", "0")
+        if shapes.n_unique() > 1 or periods.cast(pl.String).str.contains(r"^\d\d?\D+\d").any():
+            raise ValueError(
+                f"cannot tell the order of periods such as {periods[0]!r} and {periods[-1]!r}; "
+                "use dates, numbers or an Enum"
+            )
     position = known[-1] if at is None else _position(periods, at)
     earlier = [i for i in known if i < position][-lookback:]
     if len(earlier) < FEWEST_PERIODS:
@@ -221,7 +247,7 @@ def _position(periods: pl.Series, at: Any) -> int:
 
 @quietly
 def _judged(
-    values: Array, counts: Array, missing: Array, metric: Metric, ci: float
+    values: Array, counts: Array, missing: Array, actuals: Array, metric: Metric, ci: float
 ) -> dict[str, pl.Series]:
     """The result's columns, from a row per segment and a column per period."""
     traits, value = traits_of(metric), values[:, -1]
@@ -240,7 +266,8 @@ def _judged(
         "vanished": is_absent & (was_there >= _REGULAR),
         "absent": is_absent,
         "new": was_there == 0,
-        "actuals missing": missing[:, -1] > _MOSTLY_MISSING * rows[:, -1],
+        "actuals missing": rows[:, -1] - actuals > _MOSTLY_MISSING * rows[:, -1],
+        "predictions missing": missing[:, -1] > _MOSTLY_MISSING * rows[:, -1],
         "no value": np.isnan(value),
         "too few periods": np.isnan(usual.p_value),
         "usual": ~has_changed,

@@ -9,6 +9,7 @@ import polars as pl
 
 from polars_regerr.analysis.estimates import Estimates
 from polars_regerr.analysis.keys import Column, Grouping, as_list, named_columns
+from polars_regerr.analysis.leaderboard import nominal_level
 from polars_regerr.analysis.measures import N, Recorded, all_measures
 from polars_regerr.analysis.models import option_columns, read_metric
 from polars_regerr.analysis.request import Options, Request, analysis, read_request
@@ -119,6 +120,8 @@ def find_segments(
     signs = [1] if traits_of(metric).best in ("low", None) else [1, -1]
     if baseline is not None and len(signs) > 1:
         raise ValueError(f"a baseline needs a loss, of which less is better; {name} is none")
+    if len(signs) > 1:
+        losses = losses._replace(loss=losses.loss - (nominal_level(metric) or 0))
     fewest = max(round(min_rows * share), FEWEST_UNITS)
     found = confirmed_segments(usable, losses, signs, k, depth, fewest)
     table, notes = _measured(request, found)

@@ -38,7 +38,11 @@ def comparable(*sides: tuple[pl.LazyFrame, str]) -> list[pl.Expr]:
         # Where one side holds 7 as a number, it is the other's "007".
         numbers = [text.cast(pl.Int64, strict=False) for text in texts]
         is_number = any(dtype.is_integer() for dtype in dtypes) and all(
-            frame.select(number.n_unique() == text.n_unique()).collect().item()
+            frame.select(
+                number.drop_nulls().n_unique() == text.filter(number.is_not_null()).n_unique()
+            )
+            .collect()
+            .item()
             for (frame, _), text, number in zip(sides, texts, numbers, strict=True)
         )
         return numbers if is_number else texts

@@ -91,8 +91,10 @@ class Cut(NamedTuple):
 class Keys:
     """Every key of a request, by its name in results."""
 
-    def __init__(self, frame: pl.LazyFrame, reserved: Collection[str]) -> None:
-        self._frame = frame
+    def __init__(
+        self, frame: pl.LazyFrame, reserved: Collection[str], unfiltered: pl.LazyFrame | None = None
+    ) -> None:
+        self._frame, self._unfiltered = frame, unfiltered
         self._schema = frame.collect_schema()
         self._reserved = reserved
         self._cuts: dict[Cut, pl.Expr] = {}
@@ -135,7 +137,10 @@ class Keys:
         return found
 
     def _cut(self, cut: Cut) -> pl.Expr:
-        return cut.resolve(self._frame)
+        # The length of a step must not depend on which steps are looked at.
+        return cut.resolve(
+            self._unfiltered if cut.cutoff and self._unfiltered is not None else self._frame
+        )
 
 
 class StoredKeys(Keys):

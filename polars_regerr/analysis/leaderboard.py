@@ -66,7 +66,7 @@ def leaderboard(
 
     Examples
     --------
-    >>> df = pl.DataFrame({"y": 0, "a": [2, 4] * 10, "b": [1, 2] * 10, "c": [2, 1.1] * 10})
+    >>> df = pl.DataFrame({"y": 0, "a": [2, 4] * 10, "b": [1, 2] * 10, "c": [2.0, 1.1] * 10})
     >>> rg.leaderboard(df, "y", ["a", "b", "c"]).select("y_pred", "rank", "tied_with_best").rows()
     [('b', 1, True), ('c', 2, True), ('a', 3, False)]
     """
@@ -160,7 +160,7 @@ def rank_models(request: Request, baseline: str | None = None, best: Best = None
 
 def can_rank(metric: Metric) -> bool:
     """Whether it is known which values of a metric are good."""
-    return traits_of(metric).best in ("low", "high", "zero") or _level(metric) is not None
+    return traits_of(metric).best in ("low", "high", "zero") or nominal_level(metric) is not None
 
 
 def _ideal(name: str, metric: Metric, best: Best) -> tuple[float, float]:
@@ -172,10 +172,11 @@ def _ideal(name: str, metric: Metric, best: Best) -> tuple[float, float]:
     if not can_rank(metric):
         way = "give its level=" if traits.best else 'pass best="low" or best="high"'
         raise ValueError(f"cannot tell which values of {name} are good; {way}")
-    return _level(metric) or 0.0, 0.0
+    return nominal_level(metric) or 0.0, 0.0
 
 
-def _level(metric: Metric) -> float | None:
+def nominal_level(metric: Metric) -> float | None:
+    """The best value of a coverage, if it is known."""
     if traits_of(metric).best != "level":
         return None
     level: Any = options_of(metric)["level"]

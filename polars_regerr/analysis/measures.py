@@ -11,6 +11,7 @@ from polars_regerr.analysis.request import Request
 from polars_regerr.metrics.catalogue import Metric, is_ours, options_of, split_options
 from polars_regerr.metrics.errors import mae
 from polars_regerr.metrics.evaluate import Formula, Options, aggregate
+from polars_regerr.metrics.forecasts import Forecast
 from polars_regerr.metrics.relative import mape
 from polars_regerr.reductions.base import NeedsRows, Scope
 from polars_regerr.state.recording import record
@@ -20,7 +21,12 @@ from polars_regerr.state.terms import PRIVATE, Layout, Statistic
 Cell = tuple[str, str]
 """A model's name and a measure's."""
 
-N, N_MISSING, ZERO_ACTUALS = COUNTS = ("n", "n_missing", "zero_actuals")
+N, N_MISSING, ZERO_ACTUALS, ACTUALS = COUNTS = (
+    "n",
+    "n_missing",
+    "zero_actuals",
+    f"{PRIVATE}actuals",
+)
 FALLBACK_LOSS = "absolute_error"
 
 
@@ -90,6 +96,13 @@ def all_measures(request: Request) -> dict[Cell, Measure]:
         for model in request.models
         for name, measure in measures_of(request, model, request.true_for(model)).items()
     }
+
+
+def count_of_actuals(request: Request) -> Measure:
+    """The rows that have an actual value, whether or not they have a prediction."""
+    return Measure(
+        ACTUALS, _BASICS[N], request.true, Model(Forecast(request.true), {}), request.weight
+    )
 
 
 def divides_by_zero(metric: Metric) -> bool:

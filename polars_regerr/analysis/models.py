@@ -130,6 +130,17 @@ def read_models(
                 )
     if not forecasts:
         raise ValueError("y_pred must be at least one column")
+    for name, metric in metrics.items():
+        levels = {
+            label: list(each.levels)
+            for label, each in forecasts.items()
+            if each.levels and not each.sample_columns
+        }
+        if options_of(metric).get("alphas", ()) is None and len({*map(tuple, levels.values())}) > 1:
+            raise ValueError(
+                f"{name} over different levels cannot be compared, and the models have {levels}; "
+                "give the shared ones as alphas="
+            )
     for (name, option), columns in option_columns(metrics, "row").items():
         try:
             named_columns(columns[0], schema)

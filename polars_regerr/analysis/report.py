@@ -234,6 +234,10 @@ class Report:
         )
         total, size = pl.col("total"), pl.col("size")
         loss = pl.when(size != 0).then(total / size)
+        if self._estimates.units:
+            # A unit may lie in several segments, as a series does in each horizon.
+            part = size.first().over("y_pred") / size.sum().over("grouping", "y_pred")
+            sums = sums.with_columns(total * part, size * part)
 
         def of_model(column: pl.Expr) -> pl.Expr:
             # One NaN spoils the overall row; then the grouping's other segments stand in.

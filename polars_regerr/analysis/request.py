@@ -37,7 +37,13 @@ from polars_regerr.io.source import Files, Source, Wanted
 from polars_regerr.metrics.catalogue import Metric
 from polars_regerr.metrics.columns import check_dtype
 from polars_regerr.metrics.forecasts import Forecast
-from polars_regerr.options import as_condition, check_choice, check_share, check_whole_number
+from polars_regerr.options import (
+    as_condition,
+    check_choice,
+    check_share,
+    check_whole_number,
+    rows_where,
+)
 from polars_regerr.state.clusters import CLUSTER, cluster_key
 from polars_regerr.state.execute import check_executor, clear_errors, require_row_by_row
 from polars_regerr.state.terms import PRIVATE
@@ -211,11 +217,12 @@ def read_request(
         ),
     )
     origins, schema = origins_of(opened.frame), opened.frame.collect_schema()
+    unfiltered = opened.frame
     if where is not None:
         require_columns(where.meta.root_names(), schema)
         if get("executor") is not None:
             require_row_by_row([where], schema)
-        opened = opened.then(lambda frame: frame.filter(where))
+        opened = opened.then(lambda frame: rows_where(frame, get("where")))
     target, true = _one("y_true", y_true, schema)
     given = {"y_true": [(target, true)]}
     if weight is not None:
@@ -248,7 +255,7 @@ def read_request(
         if baseline is not None:
             check_choice("baseline", baseline, models)
 
-        keys = Keys(opened.frame, reserved)
+        keys = Keys(opened.frame, reserved, unfiltered)
         request = Request(
             source=opened,
             target=target,
@@ -440,6 +447,8 @@ def _summed(request: Request, level: list[tuple[str, pl.Expr]], kept: list[str])
         request.weight,
     )
     note = f"Rows are summed to {', '.join(dict(level))}, and n counts those sums."
+    if option_columns(request.metrics, "row"):
+        note += " Each scale is taken to be that of the sums, not of their rows."
     if left_out:
         note += f" The sums leave out {left_out:,} rows that lack the actual or a prediction."
     return replace(

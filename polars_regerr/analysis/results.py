@@ -104,6 +104,11 @@ def notes_on_rows(estimates: Estimates, models: Sequence[str] | None = None) -> 
             row["y_pred"]: f"{row[N_MISSING]:,} of {row[N] + row[N_MISSING]:,}" for row in overall
         }
         notes.append(f"Rows left out for a missing value: {_by_model(counts)}.")
+    if request.is_stacked and len({row[N] + row[N_MISSING] for row in overall}) > 1:
+        notes.append(
+            "The models differ in their rows, so their values may not compare; pair the rows "
+            "with on=."
+        )
     for name in metrics:
         more = {row["y_pred"]: row[N] - row[f"rows {name}"] for row in overall}
         if more := {model: f"{count:,.0f}" for model, count in more.items() if count > 0}:

@@ -34,7 +34,7 @@ from polars_regerr.io.write import replacing
 from polars_regerr.metrics.forecasts import Forecast
 from polars_regerr.options import check_choice
 from polars_regerr.state import sums
-from polars_regerr.state.groups import only
+from polars_regerr.state.groups import Groups, only
 from polars_regerr.state.terms import PRIVATE
 
 FORMAT_VERSION = 2
@@ -145,6 +145,8 @@ class Summary:
             is_common=settings["rows"] == "common",
             origins=self._origins,
             source_name="A summary",
+            notes=(f"Rows were summed to {', '.join(settings['sum_to'])}.",)
+            * bool(settings["sum_to"]),
             stored=self.table,
         )
 
@@ -249,11 +251,16 @@ def merge(summaries: Iterable[Summary]) -> Summary:
     merged = sums.about_means(
         recorded.layout, sums.merge(recorded.layout, state, keys).in_order(keys)
     )
-    if settings["sum_to"] and merged.size < state.size:
-        raise ValueError(
-            "these summaries were made with sum_to and share some keys, so a sum may be split "
-            "between them; keep a key such as the week, and summarize whole sums"
+    if settings["sum_to"]:
+        levels = [key for key in keys if key in settings["sum_to"]]
+        apart = sum(
+            Groups.of(only(table, levels), table.height).size for table in tables if table.height
         )
+        if apart > Groups.of(only(parts.table, levels), parts.table.height).size:
+            raise ValueError(
+                "these summaries were made with sum_to, and a sum may be split between them; keep "
+                "one of its keys that tells them apart, such as the week, and summarize whole sums"
+            )
     columns = [
         column.alias(f"{model}/{name}")
         for model in settings["y_pred"]

@@ -30,8 +30,6 @@ def failure(text: str, result: Report | Result) -> str | None:
     names = list(dict.fromkeys(condition.meta.root_names()))
     for name in names:
         check_choice("a column of --fail-if", name, table.columns)
-    if table.clear().select(condition).dtypes != [pl.Boolean]:
-        raise ValueError(f'--fail-if takes a condition, such as "mae > 15"; got {text!r}')
 
     labels = table.columns[: table.columns.index("segment" if kind == "find" else "y_pred") + 1]
     measured = [name for name in names if name not in labels]
@@ -42,7 +40,11 @@ def failure(text: str, result: Report | Result) -> str | None:
     is_unknown = pl.any_horizontal(False, *(pl.col(name).is_null() for name in measured))
     if kind == "drift":
         is_unknown &= pl.col("grouping") == groupings[0].name
-    failed = table.filter(condition.fill_null(is_unknown))
+    # Only in a whole query does Polars know to take '2024-01-01' for a date.
+    holds = table.sql(f"SELECT {sql} FROM self").to_series()
+    if holds.dtype != pl.Boolean:
+        raise ValueError(f'--fail-if takes a condition, such as "mae > 15"; got {text!r}')
+    failed = table.filter(pl.lit(holds).fill_null(is_unknown))
     if failed.is_empty():
         return None
     with suppress(pl.exceptions.PolarsError):

@@ -9,6 +9,7 @@ import polars as pl
 
 from polars_regerr.io.errors import reading, require_same_columns
 from polars_regerr.io.formats import SUFFIXES, TEXT_FORMATS, Format, format_of, suffix_of
+from polars_regerr.io.kinds import of_one_kind
 from polars_regerr.io.origins import made_from
 from polars_regerr.io.paths import Partition, delta_table, list_files, partition_of
 from polars_regerr.io.source import ROWS_PER_PART, Files, Part, Source, Wanted
@@ -119,7 +120,7 @@ def _open_columnar(
     require_same_columns(list(files), schemas)
     is_uniform = all(dict(schema) == dict(schemas[0]) for schema in schemas)
     if not is_uniform:
-        frames = _of_one_kind(dict(zip(files, frames, strict=True)), wanted)
+        frames = of_one_kind(dict(zip(files, frames, strict=True)), wanted)
     frames = [with_partition(frame, keys, i) for i, frame in enumerate(frames)]
 
     added = [key for key in keys if key.name not in schemas[0]]
@@ -150,34 +151,6 @@ def _is_iso(key: pl.Series, files: dict[str, Partition]) -> bool:
     return key.dtype == pl.Date and key.cast(pl.String).to_list() == [
         p[key.name] for p in files.values()
     ]
-
-
-def _of_one_kind(frames: dict[str, pl.LazyFrame], wanted: Wanted) -> list[pl.LazyFrame]:
-    """The frames, unless a wanted column holds, say, numbers in one and text in another."""
-
-    def kind(dtype: pl.DataType) -> object:
-        if dtype.is_numeric() or dtype == pl.Boolean:
-            return "number"
-        if dtype in (pl.Date, pl.Datetime):
-            return ("time", getattr(dtype, "time_zone", None))
-        return "text" if dtype in (pl.String, pl.Categorical, pl.Enum) else dtype.base_type()
-
-    schemas = {file: frame.collect_schema() for file, frame in frames.items()}
-    for name in next(iter(schemas.values())):
-        if len({kind(schema[name]) for schema in schemas.values()}) == 1:
-            continue
-        column, examples = pl.selectors.by_name(name).as_expr(), {}
-        for file, frame in frames.items():
-            # A column without any value has whatever type its writer guessed.
-            if wanted.uses(name) and frame.select(column.count()).collect().item():
-                examples[kind(schemas[file][name])] = f"{schemas[file][name]} in {file}"
-            else:
-                frames[file] = frame.with_columns(pl.lit(None).alias(name))
-        if len(examples) > 1:
-            raise ValueError(
-                f"the column {name!r} is {' but '.join(examples.values())}; store it as one type"
-            )
-    return list(frames.values())
 
 
 def _row_group_spans(file: str) -> list[tuple[int, int]]:

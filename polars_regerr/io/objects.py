@@ -75,7 +75,10 @@ def _from_pandas(values: Any, as_date: bool) -> pl.Series:
     if isinstance(values.dtype, pandas.CategoricalDtype):
         categories = values.dtype.categories
         has_labels = isinstance(categories.dtype, pandas.PeriodDtype | pandas.IntervalDtype)
-        if has_labels or (values.dtype.ordered and categories.inferred_type == "string"):
+        has_own_order = (
+            categories.inferred_type == "string" or not categories.is_monotonic_increasing
+        )
+        if has_labels or (values.dtype.ordered and has_own_order):
             labels = list(map(str, categories))
             codes = pl.Series(values.array.codes).replace(-1, None)
             return pl.Series(labels, dtype=pl.Enum(labels)).gather(codes)

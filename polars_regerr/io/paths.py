@@ -14,7 +14,7 @@ Partition = dict[str, str | None]
 # What writers keep beside the data. Any name that starts with a dot is theirs too.
 _WRITERS_OWN = (
     r"\..*|~\$.*|__MACOSX|__pycache__|Thumbs\.db|desktop\.ini|.*_\$folder\$"
-    r"|_(SUCCESS|temporary|tmp|committed|started|(common_|spark_)?metadata|manifest|logs)(\W.*|_.*)?"
+    r"|_SUCCESS.*|_(committed|started)_\w+|_(temporary|tmp|logs|(common_|spark_)?metadata|manifest)"
     r"|_delta_log|_change_data"
 )
 _HOLDS_NO_ROWS = (
@@ -93,7 +93,8 @@ def _expand(path: str, is_table: bool) -> tuple[Path, list[Path]]:
         matches = glob.glob(path, recursive=True)
     root = Path(os.path.abspath(root))
     found = (file for match in matches for file in _walk(Path(os.path.abspath(match)), root, ()))
-    files = sorted(set(found), key=str)
+    skipped = set(_HOLDS_NO_ROWS) - {Path(path).suffix.lower()}  # Unless the pattern asks for them.
+    files = sorted({file for file in found if file.suffix.lower() not in skipped}, key=str)
     if not files:
         raise FileNotFoundError(f"no data file found at {path}")
     if not is_table:
@@ -109,7 +110,7 @@ def _expand(path: str, is_table: bool) -> tuple[Path, list[Path]]:
 
 
 def _walk(path: Path, root: Path, above: tuple[Path, ...]) -> Iterator[Path]:
-    """The files at `path` that may hold rows, through links but not round their loops."""
+    """The files at `path` other than writers' own, through links but not round their loops."""
     if any(re.fullmatch(_WRITERS_OWN, part) for part in path.relative_to(root).parts):
         return
     if path.is_dir():
@@ -118,7 +119,7 @@ def _walk(path: Path, root: Path, above: tuple[Path, ...]) -> Iterator[Path]:
                 yield from _walk(child, root, (*above, real))
     elif not path.exists():
         raise FileNotFoundError(f"{path} is a link to nothing")
-    elif path.suffix.lower() not in _HOLDS_NO_ROWS:
+    else:
         yield path
 
 

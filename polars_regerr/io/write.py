@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from datetime import date
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -171,6 +172,7 @@ def _write_workbook(table: pl.DataFrame, file: BinaryIO) -> None:
             sheet.set_column(i, i, max(len(name) + 2, 19 if dtype == pl.Datetime else 12), shown)
         for row, values in enumerate(chain([table.columns], table.iter_rows())):
             for i, value in enumerate(values):
+                value = str(value) if _has_no_cell_type(value) else value
                 # `write` would take some text for a formula or a link.
                 if isinstance(value, str) and sheet.write_string(row, i, value):
                     raise ValueError(
@@ -178,6 +180,13 @@ def _write_workbook(table: pl.DataFrame, file: BinaryIO) -> None:
                     )
                 if not isinstance(value, str | None):
                     sheet.write(row, i, value)
+
+
+def _has_no_cell_type(value: object) -> bool:
+    """Whether a sheet would change a value, or cannot hold it at all."""
+    if isinstance(value, int):
+        return abs(value) >= 10**15
+    return isinstance(value, list | dict | bytes) or (isinstance(value, date) and value.year < 1900)
 
 
 def _sink_json(frame: pl.LazyFrame, file: BinaryIO) -> None:

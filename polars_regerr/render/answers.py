@@ -154,7 +154,13 @@ def what_changed(result: "Result") -> list[str]:
             f"The most surprising is {row['y_pred']} in {full_label(row, result.about.groupings)}: "
             f"{cell(row, 'value')}, where {cell(row, 'usual')} is usual.",
         ]
-    phrases = {"new": "new", "vanished": "vanished", "actuals missing": "with most actuals missing"}
+    phrases = {
+        "new": "new",
+        "vanished": "vanished",
+        "actuals missing": "with most actuals missing",
+        "predictions missing": "with most predictions missing",
+        "no value": "without a value",
+    }
     counts = [
         f"{n:,} {phrase}"
         for status, phrase in phrases.items()

@@ -41,8 +41,7 @@ class Axis(NamedTuple):
         ticks = (
             i * step for i in range(math.ceil(axis.low / step), math.floor(axis.high / step) + 1)
         )
-        spec = ",.12g" if 1e-4 < max(-axis.low, axis.high) < 1e7 else ".3g"
-        return axis._replace(ticks=[(axis.at(tick), format(tick, spec)) for tick in ticks])
+        return axis._replace(ticks=[(axis.at(tick), _tick_text(tick, step)) for tick in ticks])
 
     def at(self, value: float) -> float:
         """Where a value lies, in percent."""
@@ -146,6 +145,13 @@ def by_segment(
                 }
             )
     return Dots(x, list(segments.values()), legend)
+
+
+def _tick_text(tick: float, step: float) -> str:
+    for size, suffix in ((1e12, None), (1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if step >= size and tick:
+            return f"{tick / size:,.0f}{suffix}" if suffix else f"{tick:.3g}"
+    return f"{tick:,.12g}"
 
 
 def _legend(names: Iterable[str]) -> list[tuple[str, str]]:

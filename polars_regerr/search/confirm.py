@@ -58,7 +58,9 @@ def confirmed_segments(
 
     def best(sign: int) -> tuple[float, int, Segment, Search]:
         weight = (rows.weight * is_open)[seen]
-        excess = sign * weight * (loss[seen] - weight @ loss[seen] / weight.sum())
+        mean = sign * weight @ loss[seen] / weight.sum()
+        # Where either sign is bad, to be nearer to 0 than the rest is not.
+        excess = weight * (sign * loss[seen] - (max(mean, 0) if len(signs) > 1 else mean))
         search = Search(binned, excess, weight**2)
         score, segment = search.best(depth) or (-np.inf, ())
         return score, sign, segment, search

@@ -72,11 +72,14 @@ class Delimited(Cells):
         lines, marks, quotes = (
             n - title.count(c) for n, c in zip(counts, ("\n", mark, '"'), strict=False)
         )
+        has_blanks = ends_empty = False
         try:
             for batch in cells.collect_batches():
                 lines -= batch.height
                 if batch[:, -1].has_nulls():
-                    batch = batch.filter(~pl.all_horizontal(pl.all().is_null()))
+                    size, batch = batch.height, batch.filter(~pl.all_horizontal(pl.all().is_null()))
+                    has_blanks |= batch.height < size
+                    ends_empty |= batch[:, -1].has_nulls()
                 marks -= batch.height * (len(names) - 1)
                 if quotes:
                     inside = pl.col(pl.String).str.count_matches(mark, literal=True).sum()
@@ -84,7 +87,8 @@ class Delimited(Cells):
                 yield _trimmed(batch, [name for name in readings if name not in typed])
         except pl.exceptions.PolarsError:
             raise Unusual from None
-        if marks or lines not in (0, -1):
+        # The separators of a blank row could make up for those that a short one lacks.
+        if marks or lines not in (0, -1) or (has_blanks and ends_empty):
             raise Unusual
 
     def _by_pyarrow(self) -> Iterator[pl.DataFrame]:

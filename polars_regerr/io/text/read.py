@@ -14,6 +14,7 @@ import polars as pl
 
 from polars_regerr.io.errors import reading, require_columns, require_same_columns
 from polars_regerr.io.formats import Format
+from polars_regerr.io.kinds import of_one_kind
 from polars_regerr.io.paths import Partition
 from polars_regerr.io.source import Wanted
 from polars_regerr.io.spool import Spool
@@ -58,9 +59,14 @@ def scan_text(
     tables = [_Table(file, format, wanted, options, files[file]) for file in filled]
     if format in ("csv", "excel"):
         require_same_columns(filled, [table.names.values() for table in tables])
+    known = {name for table in tables for name in table.names.values()}
+    named = [
+        *numbers,
+        *labels,
+        *(n for n in (*wanted.numbers, *wanted.labels, *wanted.dates) if n in known),
+    ]
     for table in tables:
-        for name in (n for n in (*numbers, *labels) if n not in files[table.file]):
-            require_columns([name], table.names.values())
+        require_columns(named, [*table.names.values(), *files[table.file]], f" in {table.file}")
 
     while True:
         texts = pl.concat([table.sample for table in tables], how="diagonal")
@@ -74,7 +80,11 @@ def scan_text(
             break
     keys = partition_table({file: files[file] for file in filled}, wanted, options.date_format)
     frames = [with_partition(table.frame(), keys, i) for i, table in enumerate(tables)]
-    return frames[0] if len(frames) == 1 else pl.concat(frames, how="diagonal_relaxed")
+    if len(frames) == 1:
+        return frames[0]
+    return pl.concat(
+        of_one_kind(dict(zip(filled, frames, strict=True)), wanted), how="diagonal_relaxed"
+    )
 
 
 def with_partition(frame: pl.LazyFrame, keys: pl.DataFrame, row: int) -> pl.LazyFrame:
@@ -214,8 +224,8 @@ class _Table:
             for column, name in self._used.items()
             if head.schema[column] == pl.String
         )
-        self.sample = pl.DataFrame(list(texts))
-        self._labels = [] if self.is_quoted else label_columns(head)
+        self.sample = pl.DataFrame([text.str.strip_chars() for text in texts])
+        self._labels = {} if self.is_quoted else label_columns(head)
         self._readings = None
 
     def _for_reader(self, readings: dict[str, Reading]) -> dict[str, Reading]:
@@ -242,6 +252,7 @@ class _Table:
 
     def _convert(self, texts: pl.Series, reading: Reading) -> pl.Series:
         text, value = pl.col("text"), pl.col("value")
+        texts = texts.str.strip_chars() if self.is_quoted else texts
         both = texts.to_frame("text").with_columns(value=reading.convert(text))
         misfit = reading.misfit(text, value)
         if (
@@ -267,7 +278,7 @@ class _Table:
             except UnicodeError:
                 raise ValueError(
                     f"it is not {self._options.encoding} text; name its encoding, as in "
-                    "encoding='cp1252' or 'utf-16'"
+                    "encoding='cp1252' or encoding='utf-16'"
                 ) from None
             except (LookupError, csv.Error) as error:
                 raise ValueError(str(error)) from None

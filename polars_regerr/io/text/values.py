@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Literal, NamedTuple
+from zoneinfo import ZoneInfo, available_timezones
 
 import polars as pl
 
@@ -16,9 +18,16 @@ MISSING = ["NA", "N/A", "n/a", "na", "#N/A", "#NA", "<NA>", "null", "NULL", "Non
 _MARKS = {".": ",", ",": "."}
 _SPACERS = " \u00a0\u202f'’"
 _UNIT = r"(?:[A-Z]{0,2}\p{Sc}|%|\b(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|PLN|kr|zł))"
-_CODE = r"^(0\d+|\d{20,})$"
+_CODE = r"^0\d+$"
+_LONG_CODE = r"^\d{19,}$"
 _OFFSET = r"(:\d\d(?:\.\d+)?) ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)$"
-_IN_UTC = r"(?:Z|UTC|[-+]00(?::?00)?)$"
+_NO_ZONE = "none"
+# Offsets don't name a place, so any zone that has them will do. These are tried first.
+_USUAL_ZONES = (
+    *("UTC", *(f"Etc/GMT{hours:+d}" for hours in range(-14, 13))),
+    *("Europe/Berlin", "Europe/London", "Europe/Helsinki", "Asia/Kolkata", "Australia/Sydney"),
+    *("America/New_York", "America/Chicago", "America/Denver", "America/Los_Angeles"),
+)
 _LOOKS_LIKE_DATE = r"^\d{1,4}[-/. ]\w{1,9}([-/. ]\d{2,4}|$)|^[A-Za-z]{3,9}[- ]\d{1,4}"
 _DAYS = (
     *("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"),
@@ -26,7 +35,7 @@ _DAYS = (
     *("%d.%m.%y", "%d/%m/%y", "%m/%d/%y", "%d-%b-%y"),
 )
 _TIMES = ("", " %H:%M", " %H:%M:%S%.f", "T%H:%M", "T%H:%M:%S%.f", " %I:%M %p", " %I:%M:%S %p")
-_MONTHS = ("%b-%Y", "%b %Y", "%B %Y", "%B-%Y", "%b-%y", "%Y-%b", "%m/%Y")
+_MONTHS = ("%b-%Y", "%b %Y", "%B %Y", "%B-%Y", "%Y-%b", "%m/%Y")
 _MONTH_NAMES = (
     "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec",
     "January February March April May June July August September October November December",
@@ -41,7 +50,7 @@ class Reading(NamedTuple):
     forms: tuple[str, ...] = ()
     """The decimal marks or date formats that fit. With more than one, it is ambiguous so far."""
     unit: str = ""
-    """A number's currency or percent sign; for a time, whether it has an offset."""
+    """A number's currency or percent sign; for a time with an offset, its zone."""
     problem: str = ""
     """Why the column cannot be read, unless a later value settles it."""
 
@@ -81,9 +90,13 @@ class Reading(NamedTuple):
         if not self.unit:
             return _parse_date(text, form)
         # A time keeps the day and the hour that the file shows.
-        has_offset = text.str.contains(_IN_UTC if self.unit == "UTC" else _OFFSET)
-        local = pl.when(has_offset).then(_parse_date(text.str.replace(_OFFSET, "$1"), form))
-        return local.dt.replace_time_zone("UTC" if self.unit == "UTC" else None)
+        has_offset = text.str.contains(_OFFSET)
+        shown = pl.when(has_offset).then(_parse_date(text.str.replace(_OFFSET, "$1"), form))
+        if self.unit == _NO_ZONE:
+            return shown
+        instant = _parse_date(text.str.replace(" ?UTC$", "Z"), form + "%#z")
+        local = instant.dt.convert_time_zone(self.unit)
+        return pl.when(local.dt.replace_time_zone(None) == shown).then(local)
 
 
 TEXT, EMPTY = Reading("text", pl.String()), Reading("empty", pl.Float64())
@@ -97,7 +110,9 @@ def judge(texts: pl.Series, role: Role, date_format: str | None, *, quoted: bool
     texts = texts.drop_nulls().alias("text")
     present = texts.filter(~texts.is_in(MISSING))
     if texts.is_empty():
-        return EMPTY if role in ("number", None) else EMPTY._replace(dtype=pl.String())
+        return EMPTY._replace(
+            dtype={"label": pl.String(), "date": pl.Date()}.get(role or "", EMPTY.dtype)
+        )
     if role != "number" and len(present):
         if dated := _as_date(present, role, date_format):
             return dated
@@ -154,7 +169,7 @@ def settle(
         marked = text.filter(text.str.contains("[.,]"))
         problem = (
             f"holds {marked[0]!r}, which is ambiguous: its mark may set off decimals or "
-            "thousands; pass decimal='.' or ','"
+            "thousands; pass decimal='.' or decimal=','"
             if len(marks) > 1 and len(marked)
             else ""
         )
@@ -177,12 +192,14 @@ def _as_number(present: pl.Series, role: Role) -> Reading:
         return TEXT
     if not len(_misfits(whole := Reading("plain", pl.Int64()), present)):
         return whole
+    if role != "number" and present.str.contains(_LONG_CODE).any():
+        return TEXT
     units = present.str.extract(f"({_UNIT})")
     reading = Reading("number", pl.Float64(), tuple(_MARKS), units.first(ignore_nulls=True) or "")  # type: ignore[arg-type]
     words = _misfits(
         reading._replace(forms=(",",)), _misfits(reading._replace(forms=(".",)), present)
     )
-    if role != "number" and 2 * len(words) > len(present):
+    if role != "number" and 2 * words.cast(pl.Float64, strict=False).null_count() > len(present):
         return TEXT
     if reading.unit and len(words) and re.search(r"\d", words[0]):
         example = present.filter(units == reading.unit)[0]
@@ -227,11 +244,27 @@ def _parse_date(text: pl.Expr, pattern: str) -> pl.Expr:
     return pl.when(date.dt.date() >= pl.date(1000, 1, 1)).then(date)
 
 
+def _zone_of(present: pl.Series) -> str:
+    """A zone in which each time has the offset that it shows, if there is one."""
+    try:
+        times = [datetime.fromisoformat(text.replace(" UTC", "Z")) for text in present.unique()]
+    except ValueError:
+        return _NO_ZONE
+
+    def fits(zone: str) -> bool:
+        place = ZoneInfo(zone)
+        return all(time.astimezone(place).utcoffset() == time.utcoffset() for time in times)
+
+    if usual := next(filter(fits, _USUAL_ZONES), None):
+        return usual
+    return next(filter(fits, sorted(z for z in available_timezones() if "/" in z)), _NO_ZONE)
+
+
 def _as_date(present: pl.Series, role: Role, date_format: str | None) -> Reading | None:
     """The reading of a column whose first value is a date; None for any other."""
     unit = ""
     if re.search(_OFFSET, present[0]) and "z" not in (date_format or ""):
-        unit = "UTC" if present.str.contains(_IN_UTC).all() else "offset"
+        unit = _zone_of(present)
 
     def fitting(patterns: Sequence[str], texts: pl.Series) -> tuple[str, ...]:
         parse = Reading("date", pl.Date(), unit=unit)._parse
@@ -246,7 +279,10 @@ def _as_date(present: pl.Series, role: Role, date_format: str | None) -> Reading
         # As a label, 1.2.10 is more likely a version than a day, and 2024-01 is plain as it is.
         days = [day for day in _DAYS if role != "label" or day != "%d.%m.%y"]
         times = _TIMES[1:] if ":" in present[0] else _TIMES[:1]
-        months = (*_MONTHS, *["%Y-%m"] * (role == "date"))
+        # Apr-24 is a month, but Apr-01 to Apr-30 are days.
+        names, numbers = present.str.head(3), present.str.tail(2)
+        has_years = (numbers > "12").all() and numbers.n_unique() <= max(names.n_unique(), 2)
+        months = (*_MONTHS, *["%Y-%m"] * (role == "date"), *["%b-%y"] * has_years)
         first = fitting([*(day + time for day in days for time in times), *months], present[:1])
     if not first:
         return None
@@ -254,7 +290,7 @@ def _as_date(present: pl.Series, role: Role, date_format: str | None) -> Reading
     dtype = present[:1].to_frame().select(parse(pl.first(), first[0])).dtypes[0]
     if not (forms := fitting(first, present)):
         odd = _misfits(Reading("date", dtype, first[:1], unit), present)[0]
-        is_text = role == "label" or first[0] in _MONTHS
+        is_text = role == "label" or "%d" not in first[0]
         return (
             TEXT
             if is_text
@@ -263,6 +299,6 @@ def _as_date(present: pl.Series, role: Role, date_format: str | None) -> Reading
     # Short and long month names are the same reading; day-first and month-first are not.
     if len({form.replace("%B", "%b") for form in forms}) == 1:
         return Reading("date", dtype, forms[:1], unit)
-    choices = " or ".join(map(repr, forms))
+    choices = " or date_format=".join(map(repr, forms))
     problem = f"holds {present[0]!r}, which is an ambiguous date; pass date_format={choices}"
     return Reading("date", dtype, forms, unit, problem)

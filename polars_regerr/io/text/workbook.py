@@ -72,11 +72,13 @@ def _choose(book: Any, wanted: Collection[str], name: str | None, has_merges: bo
 def _rows(sheet: Any) -> list[list[Any]]:
     """The sheet's cells. An error cell is empty, and a label merged downwards is on each row."""
     rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
+    first = sheet.start[1] if sheet.start else 0
     for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
-        if top < len(rows) and left < len(rows[top]) and not isinstance(rows[top][left], float):
+        is_inside = top < len(rows) and left < len(rows[top])
+        # A number further right is more likely an amount, which must count once.
+        if is_inside and (left == first or not isinstance(rows[top][left], float)):
             for row in rows[top + 1 : bottom + 1]:
                 row[left] = rows[top][left]
-    first = sheet.start[1] if sheet.start else 0
     return [row[first:] for row in rows]
 
 
