@@ -1,31 +1,45 @@
-"""Keep batches in a temporary file, so that what was read once can be queried many times."""
+"""Keep batches, so that what was read once can be queried many times."""
 
 import io
 import tempfile
 import threading
 import weakref
 from collections.abc import Iterable, Iterator
-from typing import Any
+from functools import cached_property
+from typing import IO, Any, ClassVar, NamedTuple
 
 import polars as pl
 from polars.io.plugins import register_io_source
 
+# All spools together keep this much in memory. Writing the rest costs a third of parsing it.
+_MEMORY_BYTES = 1 << 28
+
+
+class _Span(NamedTuple):
+    start: int
+    size: int
+
 
 class Spool:
-    """A nameless file that lives as long as a plan reads it. It pickles with its rows."""
+    """Batches that live as long as a plan reads them, in memory or in a nameless file.
+
+    It pickles with its rows.
+    """
+
+    _alive: ClassVar[weakref.WeakSet["Spool"]] = weakref.WeakSet()
+    _lock: ClassVar[threading.Lock] = threading.Lock()
 
     def __init__(
         self, schema: pl.Schema, batches: Iterable[pl.DataFrame], origins: Iterable[str] = ()
     ) -> None:
         self.schema = schema
         self._origins = frozenset(origins)
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-        self._lock = threading.Lock()
-        # For each batch, where each column is. A query reads only those that it uses.
-        self._spans: list[dict[str, tuple[int, int]]] = []
-        for batch in batches:
-            self._spans.append({column.name: self._append(column) for column in batch})
+        self._bytes = 0
+        with self._lock:
+            self._room = _MEMORY_BYTES - sum(spool._bytes for spool in self._alive)
+            self._alive.add(self)
+        # Column by column, so that a query reads only those that it uses.
+        self._batches = [{column.name: self._keep(column) for column in batch} for batch in batches]
 
     def frame(self) -> pl.LazyFrame:
         """The rows."""
@@ -35,8 +49,8 @@ class Spool:
         self, columns: list[str] | None, predicate: pl.Expr | None, most: int | None, _: int | None
     ) -> Iterator[pl.DataFrame]:
         names = columns or self.schema.names()
-        for spans in self._spans:
-            batch = pl.DataFrame([self._read(*spans[name]) for name in names])
+        for kept in self._batches:
+            batch = pl.DataFrame([self._read(kept[n]).cast(self.schema[n]) for n in names])
             if most is not None:
                 batch = batch.head(most)
                 most -= batch.height
@@ -47,16 +61,44 @@ class Spool:
     def __reduce__(self) -> tuple[Any, ...]:
         return Spool, (self.schema, list(self(None, None, None, None)), self._origins)
 
-    def _append(self, column: pl.Series) -> tuple[int, int]:
-        start = self._file.seek(0, io.SEEK_END)
-        column.to_frame().write_ipc_stream(self._file)
-        return start, self._file.seek(0, io.SEEK_END) - start
+    @cached_property
+    def _file(self) -> IO[bytes]:
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, file.close)
+        return file
 
-    def _read(self, start: int, size: int) -> pl.Series:
+    def _keep(self, column: pl.Series) -> pl.Series | _Span:
+        if column.null_count() == len(column):
+            return pl.Series(column.name, dtype=pl.Null).clear(len(column))
+        column = column.shrink_dtype() if column.dtype.is_integer() else column
+        # The estimate leaves out the 16 bytes that each text takes by itself.
+        size = int(column.estimated_size()) + 16 * len(column) * (column.dtype == pl.String)
+        if self._bytes + size <= self._room:
+            self._bytes += size
+            return column
+        start = self._file.seek(0, io.SEEK_END)
+        column.rechunk().to_frame().write_ipc_stream(self._file)
+        return _Span(start, self._file.seek(0, io.SEEK_END) - start)
+
+    def _read(self, kept: pl.Series | _Span) -> pl.Series:
+        if isinstance(kept, pl.Series):
+            return kept
         with self._lock:
-            self._file.seek(start)
-            content = self._file.read(size)
+            self._file.seek(kept.start)
+            content = self._file.read(kept.size)
         return pl.read_ipc_stream(content).to_series()
+
+
+def gathered(chunks: Iterable[pl.DataFrame], size: int) -> Iterator[pl.DataFrame]:
+    """Small chunks put together into batches of at least `size` rows, but for the last."""
+    pending, rows = [], 0
+    for chunk in chunks:
+        pending.append(chunk)
+        if (rows := rows + chunk.height) >= size:
+            yield pl.concat(pending)
+            pending, rows = [], 0
+    if pending:
+        yield pl.concat(pending)
 
 
 def spool_arrow(reader: Any, origins: Iterable[str] = ()) -> pl.LazyFrame:

@@ -5,7 +5,9 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from polars_regerr.io.text.values import Reading
 
@@ -29,10 +31,16 @@ class Cells(ABC):
 
     @abstractmethod
     def batches(self, readings: Mapping[str, Reading]) -> Iterator[pl.DataFrame]:
-        """All rows, with at least the columns in `readings`. A "plain" one may come converted.
+        """All rows, with at least the columns in `readings`. Numbers may come converted.
 
         If the readings do not fit, or after `Unusual`, the caller starts again.
         """
+
+    def trimmed(self, text: pl.Expr) -> pl.Expr:
+        """A cell without the spaces around it. In a table, nothing else is a missing value."""
+        return (
+            text.str.strip_chars() if self.is_quoted else text.str.strip_chars().replace("", None)
+        )
 
     @abstractmethod
     def take_care(self) -> None:
@@ -53,18 +61,10 @@ def is_utf8(encoding: str) -> bool:
     return bool(re.fullmatch("utf[-_]?8", encoding, re.IGNORECASE))
 
 
-def count_bytes(file: str, *patterns: bytes) -> list[int]:
-    """How often each run of one or two bytes stands in a file, at about the speed of reading it."""
-    import numpy as np
-
-    # The first byte is the last of the block before, so that no pair is cut in two.
-    block, counts = np.zeros(_BLOCK_BYTES + 1, np.uint8), [0] * len(patterns)
+def blocks(file: str) -> Iterator[NDArray[np.uint8]]:
+    """A file's bytes, to search. Each block starts with the last two of the one before."""
+    block = np.full(_BLOCK_BYTES + 2, ord("\n"), np.uint8)
     with open(file, "rb", buffering=0) as opened:
-        while size := opened.readinto(block[1:].data):
-            for i, pattern in enumerate(patterns):
-                found = block[1 : size + 1] == pattern[-1]
-                if len(pattern) > 1:
-                    found &= block[:size] == pattern[0]
-                counts[i] += int(np.count_nonzero(found))
-            block[0] = block[size]
-    return counts
+        while size := opened.readinto(block[2:].data):
+            yield block[: size + 2]
+            block[:2] = block[size : size + 2]

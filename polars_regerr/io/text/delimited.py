@@ -7,10 +7,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from polars_regerr.io.formats import COMPRESSIONS
-from polars_regerr.io.text.cells import HEAD_ROWS, Cells, Unusual, count_bytes, is_utf8, open_text
+from polars_regerr.io.text.cells import HEAD_ROWS, Cells, Unusual, blocks, is_utf8, open_text
 from polars_regerr.io.text.header import find_header
 from polars_regerr.io.text.values import MISSING, Reading
 
@@ -52,6 +53,11 @@ class Delimited(Cells):
         typed = {name: each.dtype for name, each in readings.items() if each.kind == "plain"}
         if not typed or not mark.isascii():
             raise Unusual  # Only a column of numbers shows a repeated header at no cost.
+        codes = [
+            n for n, each in readings.items() if each.kind == "exact" and each.dtype == pl.Int64
+        ]
+        lines, marks, quotes, zeros = self._count(leading_zeros=bool(codes))
+        typed |= {} if zeros else dict.fromkeys(codes, pl.Int64())
         tokens = {
             name: next(iter(self.head[name].filter(self.head[name].is_in(MISSING))), "NA")
             for name in typed
@@ -63,15 +69,10 @@ class Delimited(Cells):
             skip_lines=self._header.lines,
             separator=mark,
             schema=dict.fromkeys(names, pl.String()) | typed,
-            null_values=tokens,
+            null_values={name: token for name, token in tokens.items() if name not in codes},
             glob=False,
         )
         # It fills a short row with nulls and lets an open quote swallow lines, so count both.
-        counts = count_bytes(self.file, b"\n", mark.encode(), b'"')
-        title = "".join(self._lines[: self._header.lines])
-        lines, marks, quotes = (
-            n - title.count(c) for n, c in zip(counts, ("\n", mark, '"'), strict=False)
-        )
         has_blanks = ends_empty = False
         try:
             for batch in cells.collect_batches():
@@ -84,12 +85,26 @@ class Delimited(Cells):
                 if quotes:
                     inside = pl.col(pl.String).str.count_matches(mark, literal=True).sum()
                     marks -= batch.select(pl.sum_horizontal(0, inside)).item()
-                yield _trimmed(batch, [name for name in readings if name not in typed])
+                yield batch
         except pl.exceptions.PolarsError:
             raise Unusual from None
         # The separators of a blank row could make up for those that a short one lacks.
         if marks or lines not in (0, -1) or (has_blanks and ends_empty):
             raise Unusual
+
+    def _count(self, *, leading_zeros: bool) -> list[int]:
+        """The lines, separators and quotes below the header, and the cells that start like 007."""
+        marks = "\n" + self.separator + '"'
+        title = "".join(self._lines[: self._header.lines])
+        counts = [*(-title.count(mark) for mark in marks), 0]
+        for block in blocks(self.file):
+            found = [block == ord(mark) for mark in marks]
+            for i, each in enumerate(found):
+                counts[i] += int(np.count_nonzero(each[2:]))
+            if leading_zeros:
+                starts = (found[0] | found[1] | found[2])[:-2] & (block[1:-1] == ord("0"))
+                counts[3] += int(np.count_nonzero(starts & (block[2:] - ord("0") < 10)))
+        return counts
 
     def _by_pyarrow(self) -> Iterator[pl.DataFrame]:
         import pyarrow as pa
@@ -162,16 +177,10 @@ class Delimited(Cells):
                         )
 
 
-def _trimmed(cells: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
-    """Without the spaces around these columns' cells, and null where nothing is left."""
-    trimmed = (cells[name].str.strip_chars() for name in names)
-    return cells.with_columns(text.set(text == "", None) for text in trimmed)
-
-
 def _tidy(cells: pl.DataFrame) -> pl.DataFrame:
     # The parser keeps the quotes of a cell that starts with a space.
     loose = pl.all().str.replace(r'^ +"(.*)"\s*$', "$1")
-    cells = _trimmed(cells.select(loose), cells.columns)
+    cells = cells.select(loose.str.strip_chars().replace("", None))
     # Joined exports repeat their header.
     is_header = pl.all_horizontal(cells[name].eq_missing(name) for name in cells.columns)
     return cells.filter(pl.any_horizontal(pl.all().is_not_null()) & ~is_header)

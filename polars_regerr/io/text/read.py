@@ -8,6 +8,7 @@ import csv
 import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import chain
 from typing import NamedTuple
 
 import polars as pl
@@ -17,7 +18,7 @@ from polars_regerr.io.formats import Format
 from polars_regerr.io.kinds import of_one_kind
 from polars_regerr.io.paths import Partition
 from polars_regerr.io.source import Wanted
-from polars_regerr.io.spool import Spool
+from polars_regerr.io.spool import Spool, gathered
 from polars_regerr.io.text.cells import Cells, Unusual
 from polars_regerr.io.text.delimited import Delimited
 from polars_regerr.io.text.header import loosely
@@ -27,6 +28,7 @@ from polars_regerr.io.text.values import TEXT, Reading, Role, judge, settle
 from polars_regerr.options import check_choice
 
 _EXAMPLES = 20
+_BATCH_ROWS = 200_000
 
 
 class TextOptions(NamedTuple):
@@ -125,6 +127,8 @@ class _Table:
     """One file, with the rows that its columns are judged by."""
 
     sample: pl.DataFrame
+    _untidy: set[str]
+    """The columns in which some text is not as it should be, such as with spaces around it."""
 
     def __init__(
         self, file: str, format: Format, wanted: Wanted, options: TextOptions, partition: Partition
@@ -169,13 +173,12 @@ class _Table:
             return True
         with self._errors():
             try:
-                self._has_suspects = False
-                schema = self._converted(self._cells.head.clear(), own).schema
-                batches = (
-                    self._converted(batch, own)
-                    for batch in self._cells.batches(self._for_reader(own))
-                )
-                self._spool = Spool(schema, batches, [self.file])
+                self._has_suspects, self._untidy = False, set()
+                batches = self._cells.batches(self._for_reader(own))
+                checked = (self._checked(batch, own) for batch in gathered(batches, _BATCH_ROWS))
+                first = next(checked, None)
+                first = self._checked(self._cells.head.clear(), own) if first is None else first
+                self._spool = Spool(first.schema, chain([first], checked), [self.file])
             except _Misfit as misfit:
                 self.sample = pl.concat([self.sample, misfit.args[0]])
                 return False
@@ -183,14 +186,11 @@ class _Table:
                 self._cells.take_care()
                 self._take_head()
                 return False
+            self._readings = own
             if self._has_suspects:
-                numbers = [
-                    n
-                    for n, dtype in schema.items()
-                    if dtype.is_numeric() and _role(self._wanted, n) != "label"
-                ]
-                refuse_totals(self._spool.frame(), numbers)
-        self._readings = own
+                rows = self._converted()
+                numbers = (n for n, dtype in rows.collect_schema().items() if dtype.is_numeric())
+                refuse_totals(rows, [n for n in numbers if _role(self._wanted, n) != "label"])
         return True
 
     def frame(self) -> pl.LazyFrame:
@@ -205,7 +205,7 @@ class _Table:
                 refusals.append(
                     each.refusal(pl.selectors.by_name(name).as_expr(), message).alias(name)
                 )
-        rows = self._spool.frame().drop(SUSPECT).with_columns(refusals)
+        rows = self._converted().drop(SUSPECT).with_columns(refusals)
         # The others' names still serve to suggest what a misspelt one meant.
         unused = (name for name in self.names.values() if not self._wanted.uses(name))
         return rows.with_columns(pl.lit(None).alias(name) for name in unused)
@@ -229,7 +229,7 @@ class _Table:
         self._readings = None
 
     def _for_reader(self, readings: dict[str, Reading]) -> dict[str, Reading]:
-        """By the file's own names. A reader would take the code 007 for the number 7."""
+        """By the file's own names. Whole numbers are "exact" where 007 would be a code."""
 
         def shown(name: str) -> Reading:
             each = readings.get(name, TEXT)
@@ -238,37 +238,42 @@ class _Table:
 
         return {column: shown(name) for column, name in self._used.items()}
 
-    def _converted(self, batch: pl.DataFrame, readings: dict[str, Reading]) -> pl.DataFrame:
-        columns = []
-        for column, name in self._used.items():
-            values = batch[column].alias(name)
-            if name in readings and values.dtype == pl.String:
-                values = self._convert(values, readings[name])
-            columns.append(values)
+    def _checked(self, batch: pl.DataFrame, readings: dict[str, Reading]) -> pl.DataFrame:
+        """The used columns, once their text is known to fit. It is converted only when queried."""
+        columns = [batch[column].alias(name) for column, name in self._used.items()]
+        for column in columns:
+            if column.name in readings and column.dtype == pl.String:
+                self._check(column.unique(), readings[column.name])
         numbers = [column for column, name in self._used.items() if self._wanted.is_number(name)]
         suspect = suspects(batch, self._labels, numbers)
         self._has_suspects |= suspect.count() > 0
         return pl.DataFrame([*columns, suspect])
 
-    def _convert(self, texts: pl.Series, reading: Reading) -> pl.Series:
-        text, value = pl.col("text"), pl.col("value")
-        texts = texts.str.strip_chars() if self.is_quoted else texts
-        both = texts.to_frame("text").with_columns(value=reading.convert(text))
+    def _check(self, texts: pl.Series, reading: Reading) -> None:
+        name, text, value = texts.name, pl.col("text"), pl.col("value")
+        both = texts.to_frame("raw").with_columns(text=self._cells.trimmed(pl.col("raw")))
+        both = both.with_columns(value=reading.convert(text))
+        if not both["raw"].equals(both["value" if reading.kind == "text" else "text"]):
+            self._untidy.add(name)
         misfit = reading.misfit(text, value)
-        if (
-            reading.dtype == pl.Int64
-            and reading.kind == "plain"
-            and not self._wanted.is_number(texts.name)
-        ):
+        if reading.dtype == pl.Int64 and not self._wanted.is_number(name):
             misfit |= text.str.starts_with("0") & (text.str.len_bytes() > 1)
         if (odd := both.filter(misfit)).height:
-            examples = odd["text"].unique(maintain_order=True).head(_EXAMPLES).alias(texts.name)
-            if examples.is_in(self.sample[texts.name].implode()).all():
-                raise ValueError(
-                    f"column {texts.name!r} holds {examples[0]!r}, which is unlike the others"
-                )
+            examples = odd["text"].sort().head(_EXAMPLES).alias(name)
+            if examples.is_in(self.sample[name].implode()).all():
+                raise ValueError(f"column {name!r} holds {examples[0]!r}, unlike its other values")
             raise _Misfit(self.sample.clear(len(examples)).with_columns(examples))
-        return both["value"].alias(texts.name)
+
+    def _converted(self) -> pl.LazyFrame:
+        assert self._readings is not None
+        conversions = []
+        for name, each in self._readings.items():
+            is_done = self._spool.schema[name] != pl.String or each.kind == "text"
+            if name in self._untidy or not is_done:
+                text = pl.selectors.by_name(name).as_expr()
+                text = self._cells.trimmed(text) if name in self._untidy else text
+                conversions.append(each.convert(text).alias(name))
+        return self._spool.frame().with_columns(conversions)
 
     @contextmanager
     def _errors(self) -> Iterator[None]:

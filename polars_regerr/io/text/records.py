@@ -7,14 +7,16 @@ from collections.abc import Collection, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from polars_regerr.io.formats import COMPRESSIONS
-from polars_regerr.io.spool import Spool
-from polars_regerr.io.text.cells import HEAD_ROWS, Cells, Unusual, count_bytes, is_utf8, open_text
+from polars_regerr.io.spool import Spool, gathered
+from polars_regerr.io.text.cells import HEAD_ROWS, Cells, Unusual, blocks, is_utf8, open_text
 from polars_regerr.io.text.header import loosely
 from polars_regerr.io.text.values import Reading
 
+_BATCH_ROWS = 200_000
 _CHUNK_CHARACTERS = 1 << 26
 # Python's json module writes these bare, though JSON has no such numbers.
 _NOT_FINITE = re.compile(r'("(?:[^"\\]|\\.)*")|(-?Infinity|NaN)')
@@ -62,11 +64,14 @@ class Records(Cells):
         if not schema or any(dtype == pl.Null or dtype.is_nested() for dtype in schema.values()):
             raise Unusual
         # A key that first turns up further down would be dropped, so count the keys.
-        (keys,) = count_bytes(self.file, b'":') if self._needs_all else (0,)
+        ends_of_keys = ((b[1:-1] == ord('"')) & (b[2:] == ord(":")) for b in blocks(self.file))
+        keys = sum(map(np.count_nonzero, ends_of_keys)) if self._needs_all else 0
         has_nulls = False
         try:
             with open(self.file, "rb") as opened:
-                for batch in pl.scan_ndjson(opened, schema=schema).collect_batches():
+                for batch in gathered(
+                    pl.scan_ndjson(opened, schema=schema).collect_batches(), _BATCH_ROWS
+                ):
                     keys -= sum(column.count() for column in batch)
                     has_nulls |= any(column.has_nulls() for column in batch)
                     yield batch
