@@ -83,7 +83,7 @@ def wql(
     loss, columns = _of_quantiles("wql", _forecasts("wql", y_pred), alphas)
 
     def formula(pairs: Pairs) -> pl.Expr:
-        return over_mean_size(pairs, pairs.reduce.mean_absolute(loss(pairs)))
+        return over_mean_size(pairs, pairs.reduce.mean(loss(pairs)))
 
     return evaluate("wql", formula, {"y_true": y_true, **columns}, options)
 

@@ -185,7 +185,7 @@ def interval_score(
         loss = (pinball_loss(below, missed / 2) + pinball_loss(above, 1 - missed / 2)) * (
             2 / missed
         )
-        return mean_by_scale(pairs, loss) if scale is not None else pairs.reduce.mean(loss)
+        return mean_by_scale(pairs, loss)
 
     arguments = {"y_true": y_true, **ends, **scale_argument(scale)}
     return evaluate("interval_score", formula, arguments, options)
