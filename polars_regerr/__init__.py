@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from polars_regerr.analysis.find import find_segments
     from polars_regerr.analysis.leaderboard import leaderboard
     from polars_regerr.analysis.report import Report, report
+    from polars_regerr.analysis.results import Result
     from polars_regerr.analysis.scales import with_scales
     from polars_regerr.analysis.summary import Summary, merge, read_summary, summarize
     from polars_regerr.io.scan import scan
@@ -42,6 +43,7 @@ else:
     _LATER = {
         **dict.fromkeys(["Report", "report"], "analysis.report"),
         **dict.fromkeys(["Summary", "merge", "read_summary", "summarize"], "analysis.summary"),
+        "Result": "analysis.results",
         "compare": "analysis.compare",
         "leaderboard": "analysis.leaderboard",
         "with_actuals": "analysis.actuals",
@@ -66,6 +68,7 @@ __all__ = [
     "Forecast",
     "RegerrNamespace",
     "Report",
+    "Result",
     "Rolling",
     "Summary",
     "absolute_error",

@@ -18,7 +18,8 @@ rows, p90 = rg.scan("rows.parquet"), partial(rg.pinball, alpha=0.9)
 report = rg.report(rows, "y", ["a", "b"], by=["g", ("g", y)], metrics={"mae": rg.mae, "p90": p90})
 assert_type(report.worst(3), pl.DataFrame)
 assert_type(rg.merge([rg.summarize("rows.parquet", "y", "a")]).report(), rg.Report)
-assert_type(rg.compare("rows.parquet", "y", "a", baseline="b"), pl.DataFrame)
+assert_type(rg.compare("rows.parquet", "y", "a", baseline="b"), rg.Result)
+board: pl.DataFrame = rg.leaderboard("rows.parquet", "y", ["a", "b"])
 
 rg.mae("y", "a", weights="w")  # type: ignore[call-arg]
 rg.mape("y", "a", zeros="drop")  # type: ignore[arg-type]

@@ -33,7 +33,16 @@ class About(NamedTuple):
 
 
 class Result(pl.DataFrame):
-    """A DataFrame with `notes` and `write_html`. What is derived from it is a plain one."""
+    """What `compare`, `leaderboard`, `find_segments` and `drift` give.
+
+    It is a DataFrame with `notes` and `write_html`. What is derived from it is a plain one.
+
+    Examples
+    --------
+    >>> rows = {"y": [1, 2, None], "a": [1, 2, 3], "b": [2, 4, 6]}
+    >>> rg.compare(rows, "y", "a", baseline="b").notes[1]
+    'Rows left out for a missing value: a 1 of 3.'
+    """
 
     about: About
 
