@@ -66,7 +66,7 @@ def test_examples(example):
 
 
 def test_importing_loads_nothing_heavy():
-    code = "import sys, polars_regerr; print(*{'numpy', 'pyarrow', 'altair'} & sys.modules.keys())"
+    code = "import sys, polars_regerr; print(*{'numpy', 'pyarrow', 'jinja2'} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b""
 
 

@@ -245,7 +245,16 @@ def polars_own_windows(rows, metric):
 @each_metric
 @weighted_or_not
 def test_polars_own_windows(name, weight):
-    metric = CALLS[name]("y", "p", sample_weight=weight).alias("m")
+    assert_right_in_own_windows(name, CALLS[name]("y", "p", sample_weight=weight).alias("m"))
+
+
+@pytest.mark.parametrize("name", ["mase", "rmsse", "pinball", "crps", "interval_score"])
+def test_polars_own_windows_with_a_scale_for_each_row(name):
+    scale = (pl.col("t") * 7 % 11 + 1) * 1e4
+    assert_right_in_own_windows(name, CALLS[name]("y", "p", scale=scale).alias("m"))
+
+
+def assert_right_in_own_windows(name, metric):
     for seed in range(4):
         rows = sales(seed, zeros="deviance" not in name and name != "d2_tweedie")
         expected = plain_per_window(rows, metric, last_rows(7))

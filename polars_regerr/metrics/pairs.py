@@ -62,6 +62,14 @@ class Pairs:
         return self.gap_to(self._pred)
 
     @property
+    def is_wrong(self) -> pl.Expr:
+        """Whether the error is other than 0, without computing it where that is the same."""
+        (true, true_type), (pred, pred_type), *_ = self._columns.values()
+        if len(self._conditions) == 2 and true_type == pred_type == pl.Float64:
+            return true != pred
+        return self.error != 0
+
+    @property
     def complete(self) -> pl.Expr:
         """Whether a row counts."""
         return reduce(and_, self._conditions.values())

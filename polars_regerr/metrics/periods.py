@@ -22,11 +22,11 @@ def is_regular(name: str, times: Sequence[TypedColumn]) -> pl.Expr:
 def faults_of(times: Sequence[TypedColumn]) -> dict[str, pl.Expr]:
     """What can be wrong with a series' sorted `times`, each as an aggregation."""
     (first, dtype), *inner = times
-    repeated = pl.all_horizontal(_steps(time) == 0 for time, _ in times).any()
     if inner:
+        repeated = pl.all_horizontal(_steps(time) == 0 for time, _ in times).any()
         gap = _has_gap(first.unique(maintain_order=True), dtype) | _has_inner_gap(first, inner)
     else:
-        gap = _has_gap(first, dtype)
+        repeated, gap = first.n_unique() < first.len(), _has_gap(first, dtype)
     return {
         "cannot place a row whose order_by is null; drop or fill such rows": pl.any_horizontal(
             time.has_nulls() for time, _ in times
@@ -53,13 +53,16 @@ def as_time(time: pl.Expr, dtype: pl.DataType) -> TypedColumn:
 
 def _has_gap(time: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     """Whether sorted times skip a period, as an aggregation."""
-    uneven = _is_uneven(time, 1.0 if dtype.is_integer() else _LONGEST_STEP)
+    if dtype.is_integer():
+        even_span = _steps(time).min() * (time.len().cast(pl.Int64) - 1)
+        return (time.last() - time.first() > even_span).fill_null(False)
+    uneven = _is_uneven(time)
     if not dtype.is_temporal():
         return uneven
     # Business days are even once the weekends are taken out.
     day = time.dt.date().to_physical().cast(pl.Int64) + 3  # Counted from a Monday.
     seconds = time.dt.epoch("s") - day // 7 * (2 * 86_400)
-    return uneven & ((day % 7 >= 5).any() | _is_uneven(seconds, _LONGEST_STEP))
+    return uneven & ((day % 7 >= 5).any() | _is_uneven(seconds))
 
 
 def _steps(time: pl.Expr) -> pl.Expr:
@@ -68,9 +71,9 @@ def _steps(time: pl.Expr) -> pl.Expr:
     return ticks.slice(1, count) - ticks.slice(0, count)
 
 
-def _is_uneven(time: pl.Expr, tolerance: float) -> pl.Expr:
+def _is_uneven(time: pl.Expr) -> pl.Expr:
     step = _steps(time)
-    return (step.max() > step.min() * tolerance).fill_null(False)
+    return (step.max() > step.min() * _LONGEST_STEP).fill_null(False)
 
 
 def _has_inner_gap(first: pl.Expr, inner: Sequence[TypedColumn]) -> pl.Expr:

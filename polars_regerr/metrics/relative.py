@@ -16,6 +16,7 @@ from polars_regerr.metrics.rows import (
     root_of,
 )
 from polars_regerr.options import check_choice, check_number
+from polars_regerr.reductions.base import null_at
 
 ALL_ZERO = "every actual value is 0"
 
@@ -54,7 +55,7 @@ def mape(
         # `when`, unlike `clip`, keeps the fast path of an eager group_by.
         true = pairs.every_true
         divisor = pl.when((true < epsilon) & (true > -epsilon)).then(epsilon).otherwise(true)
-        return pairs.reduce.mean_ratio(pairs.error, divisor)
+        return pairs.reduce.mean_ratio(pairs.error, divisor, pairs.is_wrong)
 
     return aggregate("mape", formula, y_true, y_pred, options)
 
@@ -154,4 +155,4 @@ def _msle(name: str, strict: bool) -> Formula:
 
 def over_mean_size(pairs: Pairs, value: pl.Expr) -> pl.Expr:
     """`value` / mean |y|, and null where that is 0."""
-    return value / pairs.reduce.mean_absolute(pairs.true).replace(0.0, None)
+    return value / null_at(pairs.reduce.mean_absolute(pairs.true), 0.0)

@@ -99,7 +99,7 @@ def mean_of(loss: Formula) -> Formula:
 
 
 def mean_absolute(pairs: Pairs) -> pl.Expr:
-    return pairs.reduce.mean_absolute(pairs.error)
+    return pairs.reduce.mean_absolute(pairs.error, pairs.is_wrong)
 
 
 def mean_error(pairs: Pairs) -> pl.Expr:
@@ -107,7 +107,7 @@ def mean_error(pairs: Pairs) -> pl.Expr:
 
 
 def mean_squared(pairs: Pairs) -> pl.Expr:
-    return pairs.reduce.mean_square(pairs.error)
+    return pairs.reduce.mean_square(pairs.error, pairs.is_wrong)
 
 
 def root_of(formula: Formula) -> Formula:

@@ -124,9 +124,8 @@ def scale_argument(scale: Columns | None) -> dict[str, Columns]:
 def mean_by_scale(pairs: Pairs, loss: pl.Expr) -> pl.Expr:
     """The mean of |loss| over each row's scale, if there is one; null where a scale is 0."""
     if not pairs.has("scale"):
-        # Such a loss grows with the target, so it spans more than a plain error does.
         return pairs.reduce.mean(loss.abs())
-    return _unless_scale_is_zero(pairs, pairs.reduce.mean_ratio(loss, _scale(pairs)))
+    return _unless_scale_is_zero(pairs, pairs.reduce.mean((loss / _scale(pairs)).abs()))
 
 
 def _rmsse(pairs: Pairs) -> pl.Expr:

@@ -52,15 +52,18 @@ class Reducer(ABC):
     def mean(self, value: pl.Expr) -> pl.Expr:
         """Weighted mean of a value that is never negative."""
 
-    def mean_absolute(self, value: pl.Expr) -> pl.Expr:
-        """Weighted mean of |value|, for a value that grows no faster than the error."""
+    def mean_absolute(self, value: pl.Expr, nonzero: pl.Expr | None = None) -> pl.Expr:
+        """Weighted mean of |value|, for a value that grows no faster than the error.
+
+        Here and below, `nonzero` is a cheaper way to say ``value != 0``, if there is one.
+        """
         return self.mean(value.abs())
 
-    def mean_square(self, value: pl.Expr) -> pl.Expr:
+    def mean_square(self, value: pl.Expr, nonzero: pl.Expr | None = None) -> pl.Expr:
         """Weighted mean of value²."""
         return self.mean(value.pow(2))
 
-    def mean_ratio(self, value: pl.Expr, divisor: pl.Expr) -> pl.Expr:
+    def mean_ratio(self, value: pl.Expr, divisor: pl.Expr, nonzero: pl.Expr) -> pl.Expr:
         """Weighted mean of |value / divisor|, where a divisor may be next to 0."""
         return self.mean((value / divisor).abs())
 
@@ -137,6 +140,14 @@ def only_where(condition: pl.Expr, value: pl.Expr) -> pl.Expr:
     """A Float64 `value` where `condition` is true, and null elsewhere."""
     # An open `when` is closed anew on each use, which shows in the time of small queries.
     return pl.when(condition).then(value).otherwise(_NULL)
+
+
+def null_at(aggregate: pl.Expr, value: float) -> pl.Expr:
+    """An aggregate, and null where it has this value."""
+    # `replace` spares an eager query a second evaluation, but streams only from Polars 2.2 on.
+    if pl.__version__.startswith(("2.0.", "2.1.")):
+        return only_where(aggregate != value, aggregate)
+    return aggregate.replace(value, None)
 
 
 def between_infinities(median: pl.Expr) -> pl.Expr:

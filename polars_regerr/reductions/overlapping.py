@@ -1,7 +1,7 @@
 """Whole groups that may be Polars' own overlapping windows."""
 
 from collections.abc import Callable, Sequence
-from math import inf, nan
+from math import inf
 from typing import Any
 
 import polars as pl
@@ -14,6 +14,7 @@ from polars_regerr.reductions.base import (
     Scope,
     TypedColumn,
     at_plan_time,
+    null_at,
 )
 from polars_regerr.reductions.whole import Recomputed, Whole
 
@@ -38,23 +39,23 @@ class Overlapping(Whole):
     """
 
     def mean(self, value: pl.Expr) -> pl.Expr:
-        return self._mean(value, roots=1)
+        return self._mean(value, roots=1) * _any(value)
 
-    def mean_absolute(self, value: pl.Expr) -> pl.Expr:
-        return self._mean(value.abs(), roots=0, zero_with=value)
+    def mean_absolute(self, value: pl.Expr, nonzero: pl.Expr | None = None) -> pl.Expr:
+        return self._mean(value.abs(), roots=0) * _any(value, nonzero)
 
-    def mean_square(self, value: pl.Expr) -> pl.Expr:
+    def mean_square(self, value: pl.Expr, nonzero: pl.Expr | None = None) -> pl.Expr:
         if self.weight is not None:
             return super().mean_square(value)
-        return _mean_square(value.abs(), roots=0) * _any(value)
+        return _mean_square(value.abs(), roots=0) * _any(value, nonzero)
 
-    def mean_ratio(self, value: pl.Expr, divisor: pl.Expr) -> pl.Expr:
+    def mean_ratio(self, value: pl.Expr, divisor: pl.Expr, nonzero: pl.Expr) -> pl.Expr:
         ratio = (value / divisor).abs()
         if self.weight is not None:
-            return self._mean(ratio, roots=1, zero_with=value)
+            return self._mean(ratio, roots=1) * _any(value, nonzero)
         # Infinity leaves no residue. Huge ratios count only in the groups that hold one.
         ordinary = (ratio * _OVERFLOW * (1 / _OVERFLOW)).mean()
-        return pl.coalesce(ordinary.replace(inf, None), ratio.mean()).abs() * _any(value)
+        return pl.coalesce(null_at(ordinary, inf), ratio.mean()).abs() * _any(value, nonzero)
 
     def signed_mean(self, value: pl.Expr) -> pl.Expr:
         if self.weight is not None:
@@ -69,10 +70,9 @@ class Overlapping(Whole):
         assert self.weight is not None
         return _average(self.weight, roots=1)
 
-    def _mean(self, value: pl.Expr, roots: int, zero_with: pl.Expr | None = None) -> pl.Expr:
+    def _mean(self, value: pl.Expr, roots: int) -> pl.Expr:
         # Weights widen the range of what is summed, which one more root makes up for.
-        mean = _average(self._weighted(value), roots + (self.weight is not None))
-        return self._per_weight(mean) * _any(value if zero_with is None else zero_with)
+        return self._per_weight(_average(self._weighted(value), roots + (self.weight is not None)))
 
 
 def _average(value: pl.Expr, roots: int) -> pl.Expr:
@@ -80,13 +80,13 @@ def _average(value: pl.Expr, roots: int) -> pl.Expr:
 
 
 def _mean_square(value: pl.Expr, roots: int) -> pl.Expr:
-    # The variance of an infinite value is NaN; the mean tells the two apart.
-    return value.var(ddof=0).replace(nan, 0.0) + _average(value, roots).pow(2)
+    # The variance of an infinite value is NaN, which the maximum passes over; the mean has it.
+    return pl.max_horizontal(value.var(ddof=0), 0.0) + _average(value, roots).pow(2)
 
 
-def _any(value: pl.Expr) -> pl.Expr:
+def _any(value: pl.Expr, nonzero: pl.Expr | None = None) -> pl.Expr:
     """A factor that makes the mean of nothing but zeros exactly 0."""
-    return (value != 0).any()
+    return (value != 0 if nonzero is None else nonzero).any()
 
 
 class Group(Scope):
