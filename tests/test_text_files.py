@@ -1,6 +1,7 @@
 """Text files as people save them read as the clean one does, or say why not."""
 
 import gzip
+import json
 import math
 import pickle
 from datetime import UTC, date, datetime
@@ -240,6 +241,38 @@ def test_a_fault_on_the_last_line_is_caught(last, cause, saved):
         rg.report(saved(LONG + last), "y", "p")
 
 
+FIGURES = "k,month,y,p,w\n" + "a,1,1.5,2,1\n" * 3000
+
+
+@pytest.mark.parametrize(
+    ("last", "cause"),
+    [
+        ("a,1,1.5,2\n", "has 4 cells"),
+        ("a,1,1,5,2,1\n", "has 6 cells"),
+        ("a,1,1,5,2,1\na,1.5,2,1\n", "has 6 cells"),
+        ("a,Total,4500,6000,3000\n", "'Total', looks like a total"),
+    ],
+)
+def test_unused_columns_of_figures_hide_no_fault(last, cause, saved):
+    with pytest.raises(ValueError, match=cause):
+        rg.report(saved(FIGURES + last), "y", "p")
+
+
+@pytest.mark.parametrize("last", ["a,NA,3,2,1", "a,1,3,2,", '"a, b",1,3,2,1', "a,1,3,2,1\n\n"])
+def test_unused_columns_of_figures_may_end_in_anything(last, saved):
+    table = rg.report(saved(FIGURES + last), "y", "p", metrics="mae").table
+    assert table.select("n", "mae").row(0) == close((3001, 1501 / 3001))
+
+
+@pytest.mark.parametrize("labels", [3, 50_000])
+def test_labels_that_turn_up_in_later_batches(labels, tmp_path):
+    row = pl.int_range(900_000)
+    rows = pl.select(y=row % 7, k=pl.format("k{}", row % labels + row // 700_000))
+    spaced = pl.when(pl.row_index() == 899_999).then(pl.col("k") + " ").otherwise("k")
+    rows.with_columns(k=spaced).write_csv(tmp_path / "rows.csv")
+    assert rg.scan(tmp_path / "rows.csv").collect().equals(rows)
+
+
 @pytest.mark.parametrize(
     ("first", "last", "expected"),
     [
@@ -269,6 +302,39 @@ def test_the_last_value_can_settle_a_type(first, last, expected, saved):
 def test_the_last_record_can_bring_a_type_or_a_key(last, expected, saved):
     path = saved('{"y": 1, "s": "a"}\n' * 3000 + last, "rows.ndjson")
     assert rg.scan(path).collect().row(-1, named=True) == expected
+
+
+RECORD = {"s": "a", "y": 1.5, "ok": True, "p": 2, "t": "b"}
+
+
+@pytest.mark.parametrize("separators", [(",", ":"), (", ", ": ")])
+@pytest.mark.parametrize(
+    "last",
+    [
+        dict.fromkeys(RECORD),
+        dict(reversed(RECORD.items())),
+        {"s": "a,b", "ok": False, "p": 2, "t": "b"},
+        {"s": "a", "p": 1.5, "ok": True, "y": 2, "t": "b"},
+        *(RECORD | {"s": s, "t": s} for s in ("a,b", 'x,"y":7', "é\\", "null", "}", "")),
+        *(RECORD | {"y": y} for y in (-1e-7, 3, math.inf)),
+        RECORD | {"p": 2.5},
+    ],
+)
+def test_a_last_record_unlike_the_others(last, separators, saved):
+    records = [RECORD] * 3000 + [last]
+    text = "\r\n".join(json.dumps(each, separators=separators) for each in records)
+    path = saved(text, "rows.ndjson")
+    assert rg.scan(path).collect().rows() == [tuple(map(r.get, RECORD)) for r in records]
+    complete = [r for r in records if r.get("y") is not None]
+    expected = sum(abs(r["y"] - r["p"]) for r in complete) / len(complete)
+    assert rg.report(path, "y", "p", metrics="mae").table["mae"][0] == close(expected)
+
+
+@pytest.mark.parametrize("cut", [1, 3, 12])
+def test_a_record_that_was_cut_short_is_refused(cut, saved):
+    text = "\n".join([json.dumps(RECORD)] * 3000)[:-cut]
+    with pytest.raises(ValueError, match="is not valid JSON"):
+        rg.report(saved(text, "rows.ndjson"), "y", "p")
 
 
 @pytest.mark.parametrize(

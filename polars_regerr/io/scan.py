@@ -3,12 +3,17 @@
 import os
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from polars_regerr.io.files import open_files
 from polars_regerr.io.formats import Format
 from polars_regerr.io.objects import scan_object
 from polars_regerr.io.source import Files, Part, Source, Wanted
+
+# Until it has seen a large array freed, glibc hands every batch's arrays back to the system.
+# Taking them anew costs a process's first analysis up to a third of its time.
+np.empty(30 << 20, np.uint8)
 
 
 def scan(source: Any, *, format: Format | None = None, **options: Any) -> pl.LazyFrame:

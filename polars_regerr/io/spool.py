@@ -36,7 +36,6 @@ class Spool:
         self._origins = frozenset(origins)
         self._bytes = 0
         with self._lock:
-            self._room = _MEMORY_BYTES - sum(spool._bytes for spool in self._alive)
             self._alive.add(self)
         # Column by column, so that a query reads only those that it uses.
         self._batches = [{column.name: self._keep(column) for column in batch} for batch in batches]
@@ -73,9 +72,10 @@ class Spool:
         column = column.shrink_dtype() if column.dtype.is_integer() else column
         # The estimate leaves out the 16 bytes that each text takes by itself.
         size = int(column.estimated_size()) + 16 * len(column) * (column.dtype == pl.String)
-        if self._bytes + size <= self._room:
-            self._bytes += size
-            return column
+        with self._lock:
+            if size + sum(spool._bytes for spool in self._alive) <= _MEMORY_BYTES:
+                self._bytes += size
+                return column
         start = self._file.seek(0, io.SEEK_END)
         column.rechunk().to_frame().write_ipc_stream(self._file)
         return _Span(start, self._file.seek(0, io.SEEK_END) - start)

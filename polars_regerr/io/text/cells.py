@@ -1,9 +1,13 @@
 """What each text format gives: cells, some of which its reader may already have typed."""
 
 import io
+import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from codecs import BOM_UTF8
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -12,11 +16,13 @@ from numpy.typing import NDArray
 from polars_regerr.io.text.values import Reading
 
 HEAD_ROWS = 200
-_BLOCK_BYTES = 1 << 18
+_BLOCK_BYTES = 1 << 19
+
+Bytes = NDArray[np.uint8]
 
 
 class Unusual(Exception):
-    """The fast reader cannot vouch for a file."""
+    """A fast reader cannot vouch for a file."""
 
 
 class Cells(ABC):
@@ -33,7 +39,8 @@ class Cells(ABC):
     def batches(self, readings: Mapping[str, Reading]) -> Iterator[pl.DataFrame]:
         """All rows, with at least the columns in `readings`. Numbers may come converted.
 
-        If the readings do not fit, or after `Unusual`, the caller starts again.
+        The caller starts again if the readings do not fit, and after `Unusual`, which may have
+        changed the head and leaves the next try to a more careful reader.
         """
 
     def trimmed(self, text: pl.Expr) -> pl.Expr:
@@ -42,9 +49,10 @@ class Cells(ABC):
             text.str.strip_chars() if self.is_quoted else text.str.strip_chars().replace("", None)
         )
 
-    @abstractmethod
-    def take_care(self) -> None:
-        """Leave the fast reader. This may change the head."""
+
+def starts_with_letter(texts: pl.Series) -> pl.Series:
+    """Letters sort after digits, which is a cheaper test than a search."""
+    return texts >= "A"
 
 
 def open_text(file: str, encoding: str) -> io.TextIOWrapper:
@@ -61,10 +69,26 @@ def is_utf8(encoding: str) -> bool:
     return bool(re.fullmatch("utf[-_]?8", encoding, re.IGNORECASE))
 
 
-def blocks(file: str) -> Iterator[NDArray[np.uint8]]:
-    """A file's bytes, to search. Each block starts with the last two of the one before."""
-    block = np.full(_BLOCK_BYTES + 2, ord("\n"), np.uint8)
-    with open(file, "rb", buffering=0) as opened:
-        while size := opened.readinto(block[2:].data):
-            yield block[: size + 2]
-            block[:2] = block[size : size + 2]
+def count_in(file: str, patterns: Callable[[Bytes], list[NDArray[np.bool_]]]) -> list[int]:
+    """How often each of some `patterns` of up to three bytes stands in a file.
+
+    They get the file in blocks, each of which starts with the last two bytes of the one before.
+    """
+    size, threads = os.path.getsize(file), pl.thread_pool_size()
+    with open(file, "rb") as opened:
+        first = len(BOM_UTF8) * (opened.read(len(BOM_UTF8)) == BOM_UTF8)
+
+    def count(starts: range) -> list[list[int]]:
+        block, counts = np.full(_BLOCK_BYTES + 2, ord("\n"), np.uint8), []
+        with open(file, "rb", buffering=0) as opened:
+            for start in starts:
+                skipped = 2 if start == first else 0
+                opened.seek(start - 2 + skipped)
+                length = skipped + opened.readinto(block[skipped:].data)
+                counts.append([int(np.count_nonzero(each)) for each in patterns(block[:length])])
+        return counts
+
+    starts = range(first, size + 1, _BLOCK_BYTES)
+    with ThreadPoolExecutor(threads) as pool:
+        parts = pool.map(count, (starts[i::threads] for i in range(min(threads, len(starts)))))
+        return [sum(each) for each in zip(*chain.from_iterable(parts), strict=True)]

@@ -9,9 +9,20 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 from polars_regerr.io.formats import COMPRESSIONS
-from polars_regerr.io.text.cells import HEAD_ROWS, Cells, Unusual, blocks, is_utf8, open_text
+from polars_regerr.io.spool import gathered
+from polars_regerr.io.text.cells import (
+    HEAD_ROWS,
+    Bytes,
+    Cells,
+    Unusual,
+    count_in,
+    is_utf8,
+    open_text,
+    starts_with_letter,
+)
 from polars_regerr.io.text.header import find_header
 from polars_regerr.io.text.values import MISSING, Reading
 
@@ -36,75 +47,87 @@ class Delimited(Cells):
         self._has_loose_quotes = any(f'{self.separator} "' in line for line in body)
         is_plain_file = is_utf8(encoding) and Path(file).suffix.lower() not in COMPRESSIONS
         self._is_fast = is_plain_file and not self._has_loose_quotes
-
-    def take_care(self) -> None:
-        self._is_fast = False
+        # Columns of figures can be skipped if no word in them, such as "Total", can be missed.
+        self._figures = [c.name for c in self.head[:, 1:-1] if not starts_with_letter(c).any()]
+        if any('"' in line for line in body) or self.head[:, -1].has_nulls():
+            self._figures = []
 
     def batches(self, readings: Mapping[str, Reading]) -> Iterator[pl.DataFrame]:
         if self._is_fast:
-            yield from self._by_polars(readings)
+            skipped = [name for name in self._figures if name not in readings]
+            try:
+                yield from self._by_polars(readings, skipped)
+            except (Unusual, pl.exceptions.PolarsError):
+                self._is_fast, self._figures = bool(skipped), []
+                raise Unusual from None
             return
         for batch in self._by_python() if self._has_loose_quotes else self._by_pyarrow():
             self._refuse_unclosed_quote(batch)
             yield _tidy(batch)
 
-    def _by_polars(self, readings: Mapping[str, Reading]) -> Iterator[pl.DataFrame]:
+    def _by_polars(
+        self, readings: Mapping[str, Reading], skipped: list[str]
+    ) -> Iterator[pl.DataFrame]:
         names, mark = self._header.names, self.separator
         typed = {name: each.dtype for name, each in readings.items() if each.kind == "plain"}
         if not typed or not mark.isascii():
             raise Unusual  # Only a column of numbers shows a repeated header at no cost.
+        tokens = {
+            name: self.head[name].filter(self.head[name].is_in(MISSING)).first() for name in typed
+        }
         codes = [
             n for n, each in readings.items() if each.kind == "exact" and each.dtype == pl.Int64
         ]
-        lines, marks, quotes, zeros = self._count(leading_zeros=bool(codes))
-        typed |= {} if zeros else dict.fromkeys(codes, pl.Int64())
-        tokens = {
-            name: next(iter(self.head[name].filter(self.head[name].is_in(MISSING))), "NA")
-            for name in typed
-        }
-        # Polars notices a row that is too long only if it reads all columns.
+        lines, marks, quotes, zeros, words = self._count(zeros=bool(codes), words=bool(skipped))
+        if quotes or any(tokens.values()):
+            skipped = []  # Both spoil the count of words.
         cells = pl.scan_csv(
             self.file,
             has_header=False,
             skip_lines=self._header.lines,
             separator=mark,
-            schema=dict.fromkeys(names, pl.String()) | typed,
-            null_values={name: token for name, token in tokens.items() if name not in codes},
+            schema=dict.fromkeys(names, pl.String())
+            | typed
+            | dict.fromkeys([] if zeros else codes, pl.Int64()),
+            null_values={name: str(token or "NA") for name, token in tokens.items()},
             glob=False,
         )
-        # It fills a short row with nulls and lets an open quote swallow lines, so count both.
+        # Polars fills a short row with nulls and lets an open quote swallow lines, so count both.
         has_blanks = ends_empty = False
-        try:
-            for batch in cells.collect_batches():
-                lines -= batch.height
-                if batch[:, -1].has_nulls():
-                    size, batch = batch.height, batch.filter(~pl.all_horizontal(pl.all().is_null()))
-                    has_blanks |= batch.height < size
-                    ends_empty |= batch[:, -1].has_nulls()
-                marks -= batch.height * (len(names) - 1)
-                if quotes:
-                    inside = pl.col(pl.String).str.count_matches(mark, literal=True).sum()
-                    marks -= batch.select(pl.sum_horizontal(0, inside)).item()
-                yield batch
-        except pl.exceptions.PolarsError:
-            raise Unusual from None
+        for batch in gathered(cells.drop(cs.by_name(skipped)).collect_batches(), _BATCH_ROWS):
+            lines -= batch.height
+            if batch[:, -1].has_nulls():
+                if skipped:
+                    raise Unusual  # It notices a row that is too long only if it reads all columns.
+                size, batch = batch.height, batch.filter(~pl.all_horizontal(pl.all().is_null()))
+                has_blanks |= batch.height < size
+                ends_empty |= batch[:, -1].has_nulls()
+            marks -= batch.height * (len(names) - 1)
+            texts = [column for column in batch if column.dtype == pl.String]
+            if quotes:
+                marks -= sum(int(c.str.count_matches(mark, literal=True).sum()) for c in texts)
+            if skipped:
+                words -= sum(int(starts_with_letter(column).sum()) for column in texts)
+            yield batch
         # The separators of a blank row could make up for those that a short one lacks.
-        if marks or lines not in (0, -1) or (has_blanks and ends_empty):
+        if marks or lines not in (0, -1) or (has_blanks and ends_empty) or (skipped and words):
             raise Unusual
 
-    def _count(self, *, leading_zeros: bool) -> list[int]:
-        """The lines, separators and quotes below the header, and the cells that start like 007."""
-        marks = "\n" + self.separator + '"'
-        title = "".join(self._lines[: self._header.lines])
-        counts = [*(-title.count(mark) for mark in marks), 0]
-        for block in blocks(self.file):
-            found = [block == ord(mark) for mark in marks]
-            for i, each in enumerate(found):
-                counts[i] += int(np.count_nonzero(each[2:]))
-            if leading_zeros:
-                starts = (found[0] | found[1] | found[2])[:-2] & (block[1:-1] == ord("0"))
-                counts[3] += int(np.count_nonzero(starts & (block[2:] - ord("0") < 10)))
-        return counts
+    def _count(self, *, zeros: bool, words: bool) -> list[int]:
+        """Below the header: lines, separators, quotes, and cells that start like 007 or a word."""
+
+        def patterns(block: Bytes) -> list[Any]:
+            found = [block == ord(mark) for mark in ("\n", self.separator, '"')]
+            edges = found[0] | found[1] | found[2] if zeros or words else found[0]
+            return [
+                *(each[2:] for each in found),
+                zeros and edges[:-2] & (block[1:-1] == ord("0")) & (block[2:] - ord("0") < 10),
+                words and edges[1:-1] & (block[2:] >= ord("A")) & ~found[1][2:],
+            ]
+
+        title = "".join(["\n\n", *self._lines[: self._header.lines]]).encode()
+        above = map(np.count_nonzero, patterns(np.frombuffer(title, np.uint8)))
+        return [n - int(m) for n, m in zip(count_in(self.file, patterns), above, strict=True)]
 
     def _by_pyarrow(self) -> Iterator[pl.DataFrame]:
         import pyarrow as pa

@@ -28,6 +28,7 @@ from polars_regerr.io.text.values import TEXT, Reading, Role, judge, settle
 from polars_regerr.options import check_choice
 
 _EXAMPLES = 20
+_MOST_CODES = 10_000
 _BATCH_ROWS = 200_000
 
 
@@ -129,6 +130,8 @@ class _Table:
     sample: pl.DataFrame
     _untidy: set[str]
     """The columns in which some text is not as it should be, such as with spaces around it."""
+    _known: dict[str, pl.Series]
+    """For each column, the texts that are known to fit, until they are too many to look up."""
 
     def __init__(
         self, file: str, format: Format, wanted: Wanted, options: TextOptions, partition: Partition
@@ -173,7 +176,7 @@ class _Table:
             return True
         with self._errors():
             try:
-                self._has_suspects, self._untidy = False, set()
+                self._has_suspects, self._untidy, self._known = False, set(), {}
                 batches = self._cells.batches(self._for_reader(own))
                 checked = (self._checked(batch, own) for batch in gathered(batches, _BATCH_ROWS))
                 first = next(checked, None)
@@ -183,7 +186,6 @@ class _Table:
                 self.sample = pl.concat([self.sample, misfit.args[0]])
                 return False
             except Unusual:
-                self._cells.take_care()
                 self._take_head()
                 return False
             self._readings = own
@@ -240,14 +242,29 @@ class _Table:
 
     def _checked(self, batch: pl.DataFrame, readings: dict[str, Reading]) -> pl.DataFrame:
         """The used columns, once their text is known to fit. It is converted only when queried."""
-        columns = [batch[column].alias(name) for column, name in self._used.items()]
-        for column in columns:
-            if column.name in readings and column.dtype == pl.String:
-                self._check(column.unique(), readings[column.name])
+        columns, distinct = [], {}
+        for column, name in self._used.items():
+            values = batch[column].alias(name)
+            if name in readings and values.dtype == pl.String:
+                values, distinct[column] = self._coded(values, readings[name])
+            columns.append(values)
         numbers = [column for column, name in self._used.items() if self._wanted.is_number(name)]
-        suspect = suspects(batch, self._labels, numbers)
+        suspect = suspects(batch, distinct, self._labels, numbers)
         self._has_suspects |= suspect.count() > 0
         return pl.DataFrame([*columns, suspect])
+
+    def _coded(self, texts: pl.Series, reading: Reading) -> tuple[pl.Series, pl.Series]:
+        """Check some texts. Give them back, as an Enum if all were known, and each of them once."""
+        known = self._known.get(texts.name, texts.clear())
+        if 0 < len(known) <= _MOST_CODES:
+            coded = texts.cast(pl.Enum(known), strict=False)
+            if coded.null_count() == texts.null_count():
+                return coded, known
+        distinct = texts.unique().drop_nulls()
+        self._check(distinct, reading)
+        if len(known) <= _MOST_CODES:
+            self._known[texts.name] = pl.concat([known, distinct]).unique()
+        return texts, distinct
 
     def _check(self, texts: pl.Series, reading: Reading) -> None:
         name, text, value = texts.name, pl.col("text"), pl.col("value")

@@ -7,13 +7,13 @@ from collections.abc import Collection, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from polars_regerr.io.formats import COMPRESSIONS
 from polars_regerr.io.spool import Spool, gathered
-from polars_regerr.io.text.cells import HEAD_ROWS, Cells, Unusual, blocks, is_utf8, open_text
+from polars_regerr.io.text.cells import HEAD_ROWS, Cells, Unusual, count_in, is_utf8, open_text
 from polars_regerr.io.text.header import loosely
+from polars_regerr.io.text.uniform import uniform_batches
 from polars_regerr.io.text.values import Reading
 
 _BATCH_ROWS = 200_000
@@ -31,6 +31,7 @@ class Records(Cells):
         self, file: str, wanted: Collection[str], encoding: str, *, needs_all: bool
     ) -> None:
         self.file, self._encoding, self._needs_all = file, encoding, needs_all
+        self._uniform_line = ""
         self._all: pl.LazyFrame | None = None
         with open_text(file, encoding) as text:
             start = text.read(64).lstrip()
@@ -38,13 +39,14 @@ class Records(Cells):
         self._is_array = start.startswith("[")
         if is_plain_file and start.startswith("{"):
             with open_text(file, encoding) as text:
-                self.head = _parse("".join(islice(text, HEAD_ROWS)))
+                lines = list(islice(text, HEAD_ROWS))
+            self.head, self._uniform_line = _parse("".join(lines)), lines[0]
             has_all = set(map(loosely, wanted)) <= set(map(loosely, self.head.columns))
             if has_all and self.head.height >= HEAD_ROWS // 2:
                 return
-        self.take_care()
+        self._read_all()
 
-    def take_care(self) -> None:
+    def _read_all(self) -> None:
         frames = []
         with open_text(self.file, self._encoding) as opened:
             while text := "".join(opened.readlines(-1 if self._is_array else _CHUNK_CHARACTERS)):
@@ -61,24 +63,33 @@ class Records(Cells):
             yield from self._all.collect_batches()
             return
         schema = {n: dtype for n, dtype in self.head.schema.items() if n in readings}
-        if not schema or any(dtype == pl.Null or dtype.is_nested() for dtype in schema.values()):
-            raise Unusual
-        # A key that first turns up further down would be dropped, so count the keys.
-        ends_of_keys = ((b[1:-1] == ord('"')) & (b[2:] == ord(":")) for b in blocks(self.file))
-        keys = sum(map(np.count_nonzero, ends_of_keys)) if self._needs_all else 0
-        has_nulls = False
         try:
-            with open(self.file, "rb") as opened:
-                for batch in gathered(
-                    pl.scan_ndjson(opened, schema=schema).collect_batches(), _BATCH_ROWS
-                ):
-                    keys -= sum(column.count() for column in batch)
-                    has_nulls |= any(column.has_nulls() for column in batch)
-                    yield batch
-        except pl.exceptions.PolarsError:
+            if not schema or any(each == pl.Null or each.is_nested() for each in schema.values()):
+                self._uniform_line = ""
+                raise Unusual
+            if self._uniform_line:
+                yield from uniform_batches(self.file, self._uniform_line, self.head.schema, schema)
+            else:
+                yield from self._by_polars(schema)
+        except (Unusual, pl.exceptions.PolarsError):
+            if not self._uniform_line:
+                self._read_all()
+            self._uniform_line = ""
             raise Unusual from None
-        if self._needs_all and keys != (self._count_nulls() if has_nulls else 0):
-            raise Unusual
+
+    def _by_polars(self, schema: Mapping[str, pl.DataType]) -> Iterator[pl.DataFrame]:
+        values, has_nulls = 0, False
+        with open(self.file, "rb") as opened:
+            chunks = pl.scan_ndjson(opened, schema=schema).collect_batches()
+            for batch in gathered(chunks, _BATCH_ROWS):
+                values += sum(column.count() for column in batch)
+                has_nulls |= any(column.has_nulls() for column in batch)
+                yield batch
+        if self._needs_all:
+            # A key that first turns up further down would be dropped, so count the keys.
+            (keys,) = count_in(self.file, lambda b: [(b[1:-1] == ord('"')) & (b[2:] == ord(":"))])
+            if keys != values + (self._count_nulls() if has_nulls else 0):
+                raise Unusual
 
     def _count_nulls(self) -> int:
         with open(self.file, "rb") as opened:
