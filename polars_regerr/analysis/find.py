@@ -20,7 +20,7 @@ from polars_regerr.metrics.forecasts import Forecast
 from polars_regerr.options import check_whole_number
 from polars_regerr.search.confirm import Confirmed, Losses, confirmed_segments
 from polars_regerr.search.features import Feature, can_search
-from polars_regerr.state.accumulate import Plan, in_threads, key_column
+from polars_regerr.state.accumulate import Plan, in_threads
 from polars_regerr.state.clusters import CLUSTER
 from polars_regerr.state.execute import clear_errors
 from polars_regerr.state.groups import Groups
@@ -190,7 +190,7 @@ def _sample(request: Request, features: list[str], seed: int) -> tuple[pl.DataFr
     clusters, split = None, len(order) // 2
     if CLUSTER in request.keys:
         # The rows of a cluster stay together, or one half would repeat the other's luck.
-        groups = Groups.of([sample[key_column(CLUSTER)].gather(order)], len(order))
+        groups = Groups.of([sample[plan.key_column(CLUSTER)].gather(order)], len(order))
         if groups.size < 2 * FEWEST_UNITS:
             raise ValueError(
                 f"a search needs at least {2 * FEWEST_UNITS} clusters; got {groups.size}"

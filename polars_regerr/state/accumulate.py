@@ -22,13 +22,15 @@ Grain = tuple[Keys, tuple[Keys, ...]]
 """Keys to reduce the rows by, and the groupings that roll up from them."""
 
 # Small batches stay in the processor's cache. They grow while their states are nearly as long.
-_FIRST_BATCH_ROWS = 230_000
+_FIRST_BATCH_ROWS = 350_000
 _MOST_BATCH_CELLS = 16_000_000
 _ROWS_PER_STATE_ROW = 8
 # Groupings share a pass over a batch while its groups keep about this many rows each.
 _ROWS_PER_GROUP = 16
-_PENDING_CELLS = 4_000_000
+_PENDING_CELLS = 1_000_000
 _MOST_THREADS = 8
+# They keep the threads busy while the caller merges.
+_WAITING_ITEMS = 2
 
 
 @dataclass(frozen=True)
@@ -44,11 +46,16 @@ class Plan:
         read = (*(term.value for term in self.layout.terms), *more)
         names = dict.fromkeys(name for value in read for name in value.meta.root_names())
         inputs = {name: self.layout.hoisted.get(name, pl.col(name)) for name in names}
-        return {key_column(name): key for name, key in self.keys.items()} | inputs
+        return {self.key_column(name): key for name, key in self.keys.items()} | inputs
+
+    def key_column(self, name: str) -> str:
+        """Where a batch holds a key. A computed one may have an input's name, as y's bins do."""
+        key = self.keys[name].meta.undo_aliases().meta
+        return key.output_name() if key.is_column() else f"{PRIVATE}key {name}"
 
     def keys_of(self, batch: pl.DataFrame) -> pl.DataFrame:
         """The keys of a batch, under their own names."""
-        keys = [batch.get_column(key_column(name)).alias(name) for name in self.keys]
+        keys = [batch.get_column(self.key_column(name)).alias(name) for name in self.keys]
         return limit_clusters(pl.DataFrame(keys))
 
     def states(self, rows: pl.LazyFrame, on_rows: Callable[[int], object]) -> list[State]:
@@ -81,11 +88,6 @@ class Plan:
             )
             for grain, groupings in _grains(tuple(self.groupings), sizes, most)
         }
-
-
-def key_column(name: str) -> str:
-    """Where a batch holds a key, which may have an input's name, as the bins of y do."""
-    return f"{PRIVATE}key {name}"
 
 
 class Pile:
@@ -167,7 +169,7 @@ def in_threads(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         running: deque[Future[R]] = deque()
         for item in items:
             running.append(pool.submit(work, item))
-            if len(running) > threads:
+            if len(running) > threads + _WAITING_ITEMS:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

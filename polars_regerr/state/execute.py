@@ -40,9 +40,9 @@ def collect_states(
     held = None
     with clear_errors(source):
         if medians.terms or aggregations:
-            held = source.frame.select(**columns).collect()
+            held = _selected(source.frame, columns).collect()
         if executor is None:
-            rows = source.frame.select(**columns) if held is None else held.lazy()
+            rows = _selected(source.frame, columns) if held is None else held.lazy()
             found = merging.states(rows, ON_ROWS.get())
         else:
             found = _on_executor(merging, columns, source, executor)
@@ -77,6 +77,12 @@ def require_row_by_row(expressions: Iterable[pl.Expr], schema: pl.Schema) -> Non
                 f"an executor sees the rows in parts, but {expression} depends on other rows; "
                 "store it as a column first, or leave out the executor"
             )
+
+
+def _selected(frame: pl.LazyFrame, columns: Mapping[str, pl.Expr]) -> pl.LazyFrame:
+    # To rename or reorder columns is a step of its own, which queues some 250 MB more.
+    stored = {name: columns[name] for name in frame.collect_schema() if name in columns}
+    return frame.select(**{**stored, **columns})
 
 
 def _is_row_by_row(expression: pl.Expr, schema: pl.Schema) -> bool:
@@ -116,7 +122,7 @@ def _states_of_part(
 ) -> tuple[int, list[State]]:
     counts: list[int] = []
     with clear_errors(Source(part.frame, lambda: iter([part]))):
-        states = plan.states(part.frame.select(**columns), counts.append)
+        states = plan.states(_selected(part.frame, columns), counts.append)
     return sum(counts), states
 
 

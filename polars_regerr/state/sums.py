@@ -157,11 +157,15 @@ class Rows:
                 spreads[alike] = (centre, weighted, weighted * deviation)
             columns[term.centre], shares[Share(term, 1)], shares[Share(term, 2)] = spreads[alike]
         summed = {(): groups.counts.astype(float), (id(self._zeros),): np.zeros(groups.size)}
+        alike_as, products = {}, {}
         for name, multiplied in self._layout.sums.items():
             factors = [f for share in multiplied if (f := shares[share]) is not None]
-            if (same := tuple(sorted(map(id, factors)))) not in summed:
-                summed[same] = groups.sum(reduce(mul, factors))
-            columns[name] = summed[same]
+            alike_as[name] = same = tuple(sorted(map(id, factors)))
+            if same not in summed:
+                products[same] = factors
+        totals = groups.sums(reduce(mul, factors) for factors in products.values())
+        summed.update(zip(products, totals, strict=True))
+        columns |= {name: summed[same] for name, same in alike_as.items()}
         return State(_rows_of(keys, groups.some_row), columns)
 
     def values(self, term: Term) -> Array:
