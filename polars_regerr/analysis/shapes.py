@@ -40,8 +40,6 @@ def widen(
     units, models = in_threads(
         lambda names: Groups.of(long[names], long.height), [list(keys), [MODEL]]
     )
-    labels = long[MODEL].gather(models.some_row)
-    names = model_names(labels)
 
     def shown(row: int) -> str:
         values = only(long, keys).row(row)
@@ -51,6 +49,9 @@ def widen(
     cells = Groups(models.ids * units.size + units.ids, models.size * units.size)
     rows: Array = np.full(cells.size, -1, np.int32 if long.height < 2**31 else np.int64)
     rows[cells.ids] = np.arange(long.height, dtype=rows.dtype)
+    rows = rows.reshape(models.size, units.size)
+    labels = long[MODEL].gather(rows.max(axis=1, initial=0))
+    names = model_names(labels)
     if np.count_nonzero(rows >= 0) < long.height:
         row = int(np.argmax(cells.counts[cells.ids] > 1))
         raise ValueError(
@@ -59,7 +60,7 @@ def widen(
         )
     picks = [
         pl.Series(each).set(pl.Series(each < 0), None) if each.min() < 0 else pl.Series(each)
-        for each in rows.reshape(models.size, units.size)[labels.arg_sort().to_numpy()]
+        for each in rows[labels.arg_sort().to_numpy()]
     ]
 
     def agreed(name: str) -> pl.Series:

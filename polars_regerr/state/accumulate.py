@@ -27,7 +27,9 @@ _MOST_BATCH_CELLS = 16_000_000
 _ROWS_PER_STATE_ROW = 8
 # Groupings share a pass over a batch while its groups keep about this many rows each.
 _ROWS_PER_GROUP = 16
-_PENDING_CELLS = 1_000_000
+# A grouping that adds no key to a pass joins it even if its groups are this much smaller.
+_LEEWAY = 4
+_PENDING_CELLS = 2_000_000
 _MOST_THREADS = 8
 # They keep the threads busy while the caller merges.
 _WAITING_ITEMS = 2
@@ -134,12 +136,16 @@ class Pile:
 
 @lru_cache(maxsize=8)
 def _grains(groupings: Sequence[Keys], sizes: Sequence[tuple[str, int]], most: int) -> list[Grain]:
-    """Few sets of keys, of at most `most` combinations, from which all groupings roll up."""
+    """Few sets of keys, of about `most` combinations, from which all groupings roll up."""
     size_of = dict(sizes)
     grains: list[tuple[dict[str, int], list[Keys]]] = []
     for grouping in sorted(dict.fromkeys(groupings), key=len, reverse=True):
         wanted = {key: size_of[key] for key in grouping}
-        fitting = (grain for grain in grains if prod((grain[0] | wanted).values()) <= most)
+        fitting = (
+            (keys, members)
+            for keys, members in grains
+            if prod((keys | wanted).values()) <= most * (1 if wanted.keys() - keys else _LEEWAY)
+        )
         if grain := min(fitting, key=lambda g: len(wanted.keys() - g[0].keys()), default=None):
             grain[0].update(wanted)
             grain[1].append(grouping)
