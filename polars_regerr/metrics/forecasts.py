@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
+from operator import attrgetter
 
 import polars as pl
 
@@ -150,8 +151,9 @@ class Forecast:
             (kind, *others) = [field.dtype for field in dtype.fields]
             if not others and kind in (pl.List, pl.Array):
                 draws = columns[0]
-                listed = draws.arr if kind == pl.Array else draws.list
-                is_whole = (listed.len() > 0) & ~listed.contains(None, nulls_equal=True)
+                items = attrgetter("arr" if kind == pl.Array else "list")
+                has_null = items(items(draws).eval(pl.element().is_null())).any()
+                is_whole = (items(draws).len() > 0) & ~has_null
                 return pl.when(is_whole).then(draws)
             for field in dtype.fields:
                 if not field.dtype.is_numeric():
