@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 import pytest
 import tqdm
+import xlsxwriter
 from reference import FLIGHTS, close
 
 import polars_regerr as rg
@@ -288,3 +289,32 @@ def test_advice_names_flags_that_work(regerr, content, flags, advice, mended):
         regerr(f"report a.csv --true y --pred p {f'{flags} {mended}' if mended else advice}")[0]
         == 0
     )
+
+
+def test_joined_files_match_headers_loosely_and_have_their_own_sheets(regerr):
+    sheets = {
+        "Plan": pl.DataFrame({"Store": "007", "Month": [4, 5], "Stat": [12, 16]}),
+        "Sold": pl.DataFrame({"Store": "007", "Month": [4, 5], "Units": [10, 10]}),
+        "Past": pl.DataFrame({"Store": "007", "Month": [1, 2, 3], "Units": [1, 3, 5]}),
+    }
+    with xlsxwriter.Workbook("book.xlsx") as book:
+        for name, rows in sheets.items():
+            rows.write_excel(book, name)
+    for name, rows in sheets.items():
+        rows.write_csv(f"{name}.csv")
+    flags = "--true units --pred stat --on store,month --id store --time month --metric mase"
+    for files in (
+        "Plan.csv --actuals Sold.csv --history Past.csv",
+        "book.xlsx --sheet Plan --actuals book.xlsx --actuals-sheet Sold --history book.xlsx "
+        "--history-sheet Past",
+    ):
+        found = rows_of(regerr(f"report {files} {flags} --by store --format json"))
+        assert (found[1]["store"], found[1]["mase"]) == ("007", 2)
+
+
+def test_dates_do_not_match_numbers(regerr):
+    Path("plan.csv").write_text("unique_id,ds,y,p\na,2024-03-01,1,2\n")
+    Path("past.csv").write_text("unique_id,ds,y\na,202401,1\na,202402,3\n")
+    status, _, error = regerr("report plan.csv --history past.csv --true y --pred p --metric mase")
+    assert status == 2
+    assert "cannot match 'ds' (Date) and 'ds' (Int64)" in error

@@ -100,3 +100,41 @@ def test_a_day_without_predictions_is_judged_and_text_must_sort_by_time():
     assert set(table["status"]) == {"predictions missing"}
     with pytest.raises(ValueError, match="cannot tell the order of periods"):
         drift(ROWS, period=pl.format("W{}", pl.col("day").dt.day()))
+
+
+@pytest.mark.parametrize(
+    ("column", "status", "day"), [("p", "predictions missing", 30), ("y", "usual", 29)]
+)
+def test_a_summary_tells_missing_predictions_from_missing_actuals(column, status, day):
+    rows = ROWS.with_columns(pl.when(~LAST).then(column).alias(column))
+    parts = [rg.summarize(part, "y", "p", by="day") for part in rows.iter_slices(1700)]
+    for found in (rg.drift(parts, period="day"), drift(rows, by=None)):
+        assert found["status"].item() == status
+        assert f"2024-01-{day}" in found.notes[0]
+
+
+def test_long_summaries_count_each_model_s_actuals():
+    other = ROWS.with_columns(y=pl.when(~LAST).then("y"), model=pl.lit("b"))
+    rows = pl.concat([ROWS.with_columns(model=pl.lit("a")), other])
+    summary = rg.merge([rg.summarize(rows, "y", "p", model="model", by="day")])
+    found = rg.drift(summary, period="day")
+    assert dict(found["y_pred", "status"].rows()) == {"a": "usual", "b": "actuals missing"}
+
+
+def test_rows_without_a_period_are_counted():
+    found = drift(ROWS.with_columns(day=pl.when(~LAST).then("day")))
+    assert found.notes[-1] == "Rows left out for a missing day: 200."
+
+
+def test_months_without_a_year_must_not_cross_new_year(tmp_path):
+    def saved(months):
+        lines = (f"{month},a,{i},{i * i}" for i, month in enumerate(months.split()))
+        (tmp_path / "months.csv").write_text("\n".join(["ds,unique_id,y,p", *lines]))
+        return tmp_path / "months.csv"
+
+    assert "at ds Aug" in rg.drift(saved("Mar Apr May Jun Jul Aug"), "y", "p", period="ds").notes[0]
+    for months in ("Sep Oct Nov Dec Jan Feb", "Jul Aug Sep Oct Nov Dec Jan Feb Mar Apr May Jun"):
+        with pytest.raises(ValueError, match="they have no year"):
+            rg.drift(saved(months), "y", "p", period="ds")
+        with pytest.raises(ValueError, match="they have no year"):
+            rg.with_scales(saved(months), saved(months))

@@ -140,3 +140,10 @@ def test_the_unbiased_rest_is_not_a_biased_segment(seed):
     rows = pl.DataFrame({"x": rng.random(3000), "y": rng.normal(size=3000)})
     found = rg.find_segments(rows.with_columns(p=3 * (pl.col("x") > 0.8)), "y", "p", metric="bias")
     assert found["value"][0] == close(3, 0.05)
+
+
+@pytest.mark.parametrize(("metric", "sign"), [("mae", 1), ("bias", 1), ("bias", -1)])
+def test_a_segment_that_is_better_than_the_rest_is_not_listed(metric, sign):
+    error = np.repeat([1, 2, 9], 1000) * np.random.default_rng(0).exponential(size=3000)
+    rows = pl.DataFrame({"k": np.repeat([*"abc"], 1000), "p": sign * error}).with_columns(y=0)
+    assert rg.find_segments(rows, "y", "p", metric=metric)["segment"].to_list() == ["\"k\" = 'c'"]

@@ -258,3 +258,11 @@ def test_mistakes_name_their_cause(arguments, error, message):
     rows = random_rows(8).rename({"p": "prediction"})
     with pytest.raises(error, match=message):
         rg.report(rows, **({"y_true": "y", "y_pred": "q"} | arguments))
+
+
+@pytest.mark.parametrize("other", ["ewr", "EWR.", "ＥＷＲ"])
+def test_labels_that_are_nearly_the_same_are_pointed_out(other):
+    rows = pl.DataFrame({"g": ["EWR", "JFK", None, other], "y": 1, "p": 2})
+    (note,) = rg.report(rows, "y", "p", by="g", metrics="mae").notes
+    assert f"'EWR' and {other!r}" in note
+    assert rg.report(rows.head(3), "y", "p", by="g", metrics="mae").notes == []

@@ -68,7 +68,8 @@ def test_format_version_1_still_opens(weight):
     stored = rg.read_summary(DATA / f"summary_v1_{'weighted' if weight else 'plain'}.parquet")
     metrics = {name: METRICS[name] for name in stored.settings["metrics"]}
     fresh = summarize(rows, metrics=metrics, sample_weight=weight)
-    assert stored.table.to_dicts() == close(fresh.table.to_dicts())
+    since_added = pl.selectors.contains("/n.actuals/")
+    assert stored.table.to_dicts() == close(fresh.table.drop(since_added).to_dicts())
     found = rg.merge([stored, fresh]).report(["g", ("g", "h")]).table
     expected = one_pass(pl.concat([rows, rows]), sample_weight=weight).select(found.columns)
     assert found.to_dicts() == close(expected.to_dicts())
@@ -192,3 +193,8 @@ def test_nothing_is_merged_twice(tmp_path):
         with pytest.raises(ValueError, match="count twice"):
             rg.merge(summaries)
     assert rg.merge([total, third]).report().table["n"][0] == TIMED.height
+
+
+def test_a_summary_is_not_taken_for_rows():
+    with pytest.raises(ValueError, match="this is a summary"):
+        rg.report(DATA / "summary_v1_plain.parquet", "y", "p")

@@ -384,6 +384,8 @@ A, B = "A,10,20\nA,20,11\n", "B,13,19\nB,17,12\n"
     "body",
     [
         f"Total,60,62\n{A}{B}",
+        f"{A}{B}All stores,60,62\n",
+        f"{A}{B}Overall,60,62\n",
         f"{A}A Total,30,31\n{B}B Total,30,31\n",
         f"Subtotal A,30,31\n{A}Subtotal B,30,31\n{B}",
         f"{A}{B}Gesamtergebnis,60,62\n",
@@ -403,6 +405,7 @@ def test_totals_are_refused_wherever_they_stand(body, saved):
     [
         "A,1,1\nB,2,2\nC,3,3\n",
         "Rice,30,33\nTotal Care,7,10\nTea,7,10\n",
+        "Rice,30,33\nAll Bran,7,10\nTea,7,10\n",
         "Shell,5,4\nTotal,7,9\nTotal,2,1\n",
         "A,1,1\n,5,2\nB,2,2\n",
     ],

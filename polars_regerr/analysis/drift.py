@@ -8,14 +8,13 @@ import numpy as np
 import polars as pl
 
 from polars_regerr.analysis.estimates import Estimates, nullable
-from polars_regerr.analysis.keys import OVERALL, Column, Grouping
+from polars_regerr.analysis.keys import OVERALL, Column, Grouping, require_month_order
 from polars_regerr.analysis.measures import (
     ACTUALS,
     N_MISSING,
     ZERO_ACTUALS,
     N,
-    all_measures,
-    count_of_actuals,
+    with_count_of_actuals,
 )
 from polars_regerr.analysis.models import Models, read_metric
 from polars_regerr.analysis.request import Options, Request, analysis, read_request
@@ -102,30 +101,19 @@ def drift(
         groupings=[Grouping((*grouping.keys, _PERIOD)) for grouping in request.groupings],
         keys={**request.keys, _PERIOD: request.keys[request.period[0]]},
     )
-    measures = all_measures(timed)
-    # A summary doesn't tell a missing actual from a missing prediction.
-    actuals = N if request.stored is not None else ACTUALS
-    if actuals != N:
-        measures |= {(model, actuals): count_of_actuals(timed) for model in request.models}
-    estimates = Estimates(timed, measures)
+    estimates = Estimates(timed, with_count_of_actuals(timed))
     names = {
         ours.name: theirs.name
         for ours, theirs in zip(timed.groupings, request.groupings, strict=True)
     }
+    measured = {N: N, N_MISSING: N_MISSING, ACTUALS: ACTUALS, "value": name}
     table = estimates.table(
         lambda model: (
-            {
-                column: estimates.value((model, measure))
-                for column, measure in {
-                    N: N,
-                    N_MISSING: N_MISSING,
-                    ACTUALS: actuals,
-                    "value": name,
-                }.items()
-            }
+            {column: estimates.value((model, measure)) for column, measure in measured.items()}
             | zeros_column(estimates, model)
         )
     ).with_columns(pl.col("grouping").replace(names))
+    untimed = table.filter(pl.col("grouping") == OVERALL, pl.col(_PERIOD).is_null())
     periods, later = _periods(table, at, lookback)
 
     labels = [c for c in table.columns[: table.columns.index(N)] if c != _PERIOD]
@@ -153,6 +141,8 @@ def drift(
     ]
     if later:
         notes.append(f"{later:,} later period{'s have' if later > 1 else ' has'} no actuals yet.")
+    if count := untimed.select((pl.col(N) + pl.col(N_MISSING)).max()).item():
+        notes.append(f"Rows left out for a missing {request.period[0]}: {count:,}.")
     history = History(shown, periods, values[ranked[_PERIOD].to_numpy()])
     return Result(ranked.drop(_PERIOD), About("drift", request, request.groupings, notes, history))
 
@@ -207,6 +197,7 @@ def _periods(table: pl.DataFrame, at: Any, lookback: int) -> tuple[pl.Series, in
     periods, known = counted[_PERIOD], (counted[ACTUALS] > 0).arg_true().to_list()
     if not known:
         raise ValueError("no period has an actual value")
+    require_month_order(periods)
     if periods.dtype in (pl.String, pl.Categorical):
         # Only text such as 2024-W09 sorts by time.
         shapes = periods.cast(pl.String).str.replace_all(r"\d", "0")

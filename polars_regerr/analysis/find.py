@@ -237,4 +237,7 @@ def _measured(request: Request, found: Sequence[Confirmed]) -> tuple[pl.DataFram
     ).gather_every(2, 2)
     table = pl.DataFrame({"segment": pl.Series(conditions, dtype=pl.String)}).hstack(measured)
     p_adjusted = pl.Series([each.p_adjusted for each in found], dtype=pl.Float64)
-    return table.with_columns(p_adjusted=p_adjusted), notes_on_rows(estimates, [model])
+    # A segment was tested without those before it, which can leave it better than all the rest.
+    is_worse = table["excess"] * pl.Series([each.sign for each in found], dtype=pl.Int8) > 0
+    table = table.with_columns(p_adjusted=p_adjusted).filter(is_worse)
+    return table, notes_on_rows(estimates, [model])

@@ -33,7 +33,9 @@ def comparable(*sides: tuple[pl.LazyFrame, str]) -> list[pl.Expr]:
     elif all(dtype.is_numeric() for dtype in dtypes):
         is_whole = all(dtype.is_integer() for dtype in dtypes)
         return [column.cast(pl.Int64 if is_whole else pl.Float64) for column in columns]
-    elif all(dtype in _TEXT or dtype.is_integer() or dtype == pl.Date for dtype in dtypes):
+    elif any(dtype in _TEXT for dtype in dtypes) and all(
+        dtype in _TEXT or dtype.is_integer() or dtype == pl.Date for dtype in dtypes
+    ):
         texts = [column.cast(pl.String) for column in columns]
         # Where one side holds 7 as a number, it is the other's "007".
         numbers = [text.cast(pl.Int64, strict=False) for text in texts]
@@ -47,7 +49,8 @@ def comparable(*sides: tuple[pl.LazyFrame, str]) -> list[pl.Expr]:
         )
         return numbers if is_number else texts
     stored = " and ".join(f"{name!r} ({dtype})" for name, dtype in zip(names, dtypes, strict=True))
-    raise ValueError(f"cannot match {stored}; cast one to the other's type")
+    advice = " or, for dates in a text file, pass date_format=" * (pl.Date in dtypes)
+    raise ValueError(f"cannot match {stored}; cast one to the other's type{advice}")
 
 
 def _as_datetime(column: pl.Expr, dtype: pl.DataType, zone: str | None) -> pl.Expr:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from polars_regerr.io.errors import require_columns
+from polars_regerr.io.text.values import MONTH_NAMES
 from polars_regerr.metrics.forecasts import Forecast
 from polars_regerr.options import as_expression
 
@@ -208,6 +209,17 @@ def _quantile_bins(frame: pl.LazyFrame, column: str, count: int) -> pl.Expr:
     labels = [f"({low:.15g}, {high:.15g}]" for low, high in pairwise([lowest, *edges])]
     labels[0] = "[" + labels[0][1:]
     return value.bin_intervals(edges[:-1], labels=labels, right_closed=True)
+
+
+def require_month_order(times: pl.Series) -> None:
+    """Raise for months without a year, if they may run across New Year as a fiscal year does."""
+    if isinstance(times.dtype, pl.Enum) and " ".join(times.dtype.categories) in MONTH_NAMES:
+        months = times.drop_nulls().to_physical().unique().sort().to_list()
+        if len(months) == 12 or (months and months[-1] - months[0] >= len(months)):
+            raise ValueError(
+                "cannot tell which of these months comes first, as they have no year; write them "
+                "as in Jan-2024, or number the periods"
+            )
 
 
 def _horizon(frame: pl.LazyFrame, time_column: str, cutoff_column: str) -> pl.Expr:

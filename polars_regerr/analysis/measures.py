@@ -25,7 +25,7 @@ N, N_MISSING, ZERO_ACTUALS, ACTUALS = COUNTS = (
     "n",
     "n_missing",
     "zero_actuals",
-    f"{PRIVATE}actuals",
+    f"{PRIVATE}n.actuals",
 )
 FALLBACK_LOSS = "absolute_error"
 
@@ -98,11 +98,15 @@ def all_measures(request: Request) -> dict[Cell, Measure]:
     }
 
 
-def count_of_actuals(request: Request) -> Measure:
-    """The rows that have an actual value, whether or not they have a prediction."""
-    return Measure(
-        ACTUALS, _BASICS[N], request.true, Model(Forecast(request.true), {}), request.weight
-    )
+def with_count_of_actuals(request: Request) -> dict[Cell, Measure]:
+    """`all_measures`, and the rows that have an actual, whether or not they have a prediction."""
+    measures = all_measures(request)
+    for name, model in request.models.items():
+        # A summary of long data holds another count for each model, so they must not share a term.
+        true = request.true if request.stored is None else model.point()
+        both = Model(Forecast(true), {})
+        measures[name, ACTUALS] = Measure(ACTUALS, _BASICS[N], true, both, request.weight)
+    return measures
 
 
 def divides_by_zero(metric: Metric) -> bool:

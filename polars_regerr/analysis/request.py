@@ -209,7 +209,7 @@ def read_request(
 
     opened = open_source(
         source,
-        _wanted(
+        wanted_for(
             numbers=[y_true, *listed, *as_list(weight), *row_columns],
             keys=[*key_columns, *flattened(get("model"), get("on"))],
             others=[*others, *as_list(where)],
@@ -217,6 +217,10 @@ def read_request(
         ),
     )
     origins, schema = origins_of(opened.frame), opened.frame.collect_schema()
+    if any(name.endswith("/n_missing/count_1") for name in schema):
+        raise ValueError(
+            "this is a summary, which keeps no rows; use rg.read_summary(file).report() or rg.drift"
+        )
     unfiltered = opened.frame
     if where is not None:
         require_columns(where.meta.root_names(), schema)
@@ -369,7 +373,7 @@ def _roots(columns: Iterable[Column], schema: pl.Schema) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _wanted(
+def wanted_for(
     numbers: list[Any], keys: list[Any], others: list[Any], metrics: Mapping[str, Metric]
 ) -> Wanted:
     """What a source must convert. Anything that is no column is refused later, by name."""

@@ -1,7 +1,7 @@
 """A DataFrame that knows what it shows, so that it can be printed and written as a page."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 import polars as pl
@@ -19,6 +19,9 @@ from polars_regerr.io.write import replacing
 from polars_regerr.metrics.catalogue import options_of
 
 Kind = Literal["compare", "leaderboard", "find", "drift"]
+
+# More than these are machines' codes, in which case often matters.
+_MOST_TYPED_LABELS = 10_000
 
 
 class About(NamedTuple):
@@ -141,7 +144,20 @@ def notes_on_rows(estimates: Estimates, models: Sequence[str] | None = None) -> 
             f"MAPE is meaningless here: the actual value is zero in {zeros:,} "
             f'row{"s" * (zeros > 1)}. Use WAPE, or leave them out with zeros="skip".'
         )
-    return notes
+    return [*notes, *_notes_on_spellings(estimates.labels.drop("grouping"))]
+
+
+def _notes_on_spellings(keys: pl.DataFrame) -> Iterator[str]:
+    """Labels such as EWR and ewr, which only their owner can tell to be the same."""
+    for key in keys.select(pl.selectors.string()):
+        if len(labels := key.unique()) <= _MOST_TYPED_LABELS:
+            plain = labels.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(". ")
+            alike = pl.DataFrame({"plain": plain, "label": labels}).filter(plain.is_duplicated())
+            if examples := alike.sort("plain", "label")["label"].head(2).to_list():
+                yield (
+                    f"Some labels of {key.name} differ only in how they are written, as "
+                    f"{examples[0]!r} and {examples[1]!r} do. Each is a segment of its own."
+                )
 
 
 def _by_model(texts: dict[str, str]) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from polars_regerr.analysis.joins import comparable, open_with
-from polars_regerr.analysis.keys import as_list
+from polars_regerr.analysis.keys import as_list, require_month_order
 from polars_regerr.io.origins import made_from, origins_of
 from polars_regerr.io.source import Source, Wanted
 from polars_regerr.metrics.columns import check_dtype
@@ -61,8 +61,8 @@ def with_scales(
     [2.0, 2.5]
     """
     ids, seasons = as_list(id), [season] if isinstance(season, str) else []
-    rows = open_with(forecasts, Wanted(labels=ids), ids, "forecasts")
-    wanted = Wanted(numbers=[y, *seasons], labels=ids, others=[time])
+    rows = open_with(forecasts, Wanted(labels=[*ids, time, *as_list(cutoff)]), ids, "forecasts")
+    wanted = Wanted(numbers=[y, *seasons], labels=[*ids, time], others=())
     past = open_with(history, wanted, [y, *ids, time, *seasons], "history")
     origins = origins_of(rows) | origins_of(past)
     if cutoff == _USUAL_CUTOFF and cutoff not in rows.collect_schema():
@@ -100,6 +100,7 @@ def _scales(
     """Each series' end of history, with the scales up to there."""
     if past[_TIME].has_nulls():
         raise ValueError("a row of the history has no time; drop or fill such rows")
+    require_month_order(pl.concat([past[_TIME], ends[_TIME]]))
     time, dtype = as_time(pl.col(_TIME), past.schema[_TIME])
     past, starts = _by_series(past.with_columns(time.alias(_TIME)), ids)
     found = positions(ends, only(past, ids)[starts[:-1]], ends.height)

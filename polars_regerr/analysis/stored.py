@@ -7,13 +7,13 @@ import polars as pl
 
 from polars_regerr.analysis.measures import Cell, Recorded
 from polars_regerr.state.sums import State, result_of
-from polars_regerr.state.terms import Share, Term, column_of
+from polars_regerr.state.terms import PRIVATE, Share, Term, column_of
 
 
 def stored_terms(recorded: Recorded, cells: Iterable[Cell]) -> dict[str, Term]:
     """The term behind each stored column, as ``{measure}/{kind}_{i}``, of one model's cells."""
     return {
-        f"{cell[1]}/{name}": term
+        f"{cell[1].removeprefix(PRIVATE)}/{name}": term
         for cell in cells
         for name, term in recorded.statistics[cell].stored_columns().items()
     }

@@ -13,7 +13,7 @@ import polars as pl
 
 from polars_regerr.analysis.estimates import Estimates
 from polars_regerr.analysis.keys import By, Column, Grouping, Key, StoredKeys, as_list, flattened
-from polars_regerr.analysis.measures import Recorded, all_measures
+from polars_regerr.analysis.measures import Recorded, with_count_of_actuals
 from polars_regerr.analysis.models import Metrics, Model, Models, option_columns, read_metrics
 from polars_regerr.analysis.report import Report, output_names
 from polars_regerr.analysis.request import Options, Request, analysis, read_request
@@ -147,12 +147,19 @@ class Summary:
             source_name="A summary",
             notes=(f"Rows were summed to {', '.join(settings['sum_to'])}.",)
             * bool(settings["sum_to"]),
-            stored=self.table,
+            stored=self._completed,
         )
+
+    @property
+    def _completed(self) -> pl.DataFrame:
+        """Version 1 has no count of actuals, for which that of the complete rows stands."""
+        counts = {f"{m}/n.actuals/count_1": f"{m}/n/count_1" for m in self.settings["y_pred"]}
+        lacking = (name for name in counts if name not in self.table.columns)
+        return self.table.with_columns(self.table[counts[name]].alias(name) for name in lacking)
 
     def _record(self) -> Recorded:
         request = self._request()
-        return Recorded(all_measures(request), request.source.frame.collect_schema())
+        return Recorded(with_count_of_actuals(request), request.source.frame.collect_schema())
 
     def __repr__(self) -> str:
         models, keys, metrics = (
@@ -192,7 +199,7 @@ def summarize(
     chosen = read_metrics(metrics)
     options["by"] = [flattened(options.get("by"))]
     request = read_request(source, y_true, y_pred, chosen, options, reserved=output_names(chosen))
-    measures = all_measures(request)
+    measures = with_count_of_actuals(request)
     for (_, name), reason in Recorded(
         measures, request.source.frame.collect_schema()
     ).unmergeable.items():
@@ -242,8 +249,8 @@ def merge(summaries: Iterable[Summary]) -> Summary:
             unsure = any(key not in summary.settings["recipes"] for summary in summaries)
             if unsure and len({_bins(summary.table[key]) for summary in summaries}) > 1:
                 raise cut_differently(key)
-    keys, names = tuple(settings["by"]), summaries[0].table.columns
-    tables = _with_common_key_types([summary.table[names] for summary in summaries], keys)
+    keys, names = tuple(settings["by"]), summaries[0]._completed.columns
+    tables = _with_common_key_types([summary._completed[names] for summary in summaries], keys)
     origins = (file for summary in summaries for file in summary._origins)
     parts = Summary(pl.concat(tables, how="vertical_relaxed"), settings, origins)
     recorded = parts._record()
@@ -299,13 +306,14 @@ def read_summary(path: str | os.PathLike[str]) -> Summary:
             raise ValueError(f"its settings lack {sorted(missing)}")
         table = pl.read_parquet(file, glob=False, hive_partitioning=False)
     summary = Summary(table, cast(Settings, settings), [os.path.abspath(file)])
+    require_columns((f"{model}/n/count_1" for model in settings["y_pred"]), table.columns)
     recorded = summary._record()
     names = (
         f"{cell[0]}/{name}"
         for cell in recorded.statistics
         for name in stored_terms(recorded, [cell])
     )
-    require_columns(names, table.columns)
+    require_columns(names, summary._completed.columns)
     return summary
 
 

@@ -9,6 +9,8 @@ from typing import Any
 import polars as pl
 
 import polars_regerr as rg
+from polars_regerr.analysis.keys import as_list, flattened
+from polars_regerr.analysis.request import wanted_for
 from polars_regerr.analysis.results import Result
 from polars_regerr.analysis.summary import as_summary
 from polars_regerr.cli.gates import failure
@@ -16,6 +18,7 @@ from polars_regerr.cli.parser import GATE_FAILED, TEXT_OPTIONS
 from polars_regerr.cli.spellings import parse_metrics, with_flags
 from polars_regerr.io.origins import local_path, refuse_to_replace
 from polars_regerr.io.paths import list_files
+from polars_regerr.io.scan import open_source
 from polars_regerr.io.source import Files
 from polars_regerr.io.write import check_target, without_formulas
 from polars_regerr.options import needs_extra
@@ -142,15 +145,26 @@ def _from_rows(flags: Namespace) -> rg.Report | rg.Summary | Result:
     options = _options(flags)
     reading = {name: value for name in TEXT_OPTIONS if (value := getattr(flags, name))}
     source: Any = Files(flags.files, reading | {"format": flags.input_format})
+
+    def opened(files: Files, numbers: list[Any]) -> pl.LazyFrame:
+        """One side of a join, with its columns named and typed as the analysis would have them."""
+        keys = [options.get(name) for name in ("by", "per", "sum_to", "cluster", "period", "model")]
+        keys += [_keys(flags.on), *[[*flags.id.split(","), flags.time]] * bool(flags.history)]
+        return open_source(files, wanted_for(numbers, flattened(*keys), [pl.all()], {})).frame
+
     if flags.actuals:
         if not flags.on:
             raise ValueError("--actuals needs --on, the columns that both files share")
-        source = rg.with_actuals(source, Files([flags.actuals], reading), on=_keys(flags.on))  # type: ignore[arg-type]
+        actuals = Files([flags.actuals], reading | {"sheet": flags.actuals_sheet})
+        sides = opened(source, as_list(y_pred)), opened(actuals, [flags.true])
+        source = rg.with_actuals(*sides, on=_keys(flags.on))  # type: ignore[arg-type]
+    elif flags.history:
+        source = opened(source, [flags.true, *as_list(y_pred)])
     if flags.history:
         season = int(flags.season) if flags.season.isdigit() else flags.season
         source = rg.with_scales(
             source,
-            Files([flags.history], reading),
+            Files([flags.history], reading | {"sheet": flags.history_sheet}),
             y=flags.true,
             id=flags.id.split(","),
             time=flags.time,

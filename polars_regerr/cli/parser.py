@@ -226,4 +226,6 @@ def _add_reading(add: Add) -> None:
     add("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
     add("--encoding", help="such as cp1252 or utf-16 (utf-8)")
     add("--sheet", metavar="NAME", help="the sheet of a workbook")
+    add("--actuals-sheet", metavar="NAME", help="the same for --actuals")
+    add("--history-sheet", metavar="NAME", help="the same for --history")
     add("--labels", **_several("COLUMN", "columns that stay as they were typed"))

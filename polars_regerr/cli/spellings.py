@@ -28,7 +28,7 @@ _PHRASES = {
     rf"(?<![\w:=/-])({_OPTIONS})={_VALUE}(?=[\s;,.]|$)": lambda found: " ".join(
         filter(None, [_flag(found[1]), *found.groups()[1:]])
     ),
-    r"\b(y_true|y_pred|sample_weight|sum_to)\b": lambda found: _flag(found[1]),
+    r"(?<!')\b(y_true|y_pred|sample_weight|sum_to)\b": lambda found: _flag(found[1]),
     r"^(ci|seed|lookback|depth|k|min_rows|baseline|period)\b": lambda found: _flag(found[1]),
 }
 

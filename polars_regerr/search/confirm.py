@@ -37,6 +37,8 @@ class Confirmed(NamedTuple):
 
     segment: Segment
     p_adjusted: float
+    sign: int
+    """−1 if it is bad for being lower instead, as a bias can be."""
 
 
 @quietly
@@ -86,7 +88,7 @@ def confirmed_segments(
         if adjusted < _LEVEL and is_taken[members].mean() <= _MOST_OVERLAP:
             is_taken |= members
             is_open &= ~members
-            found.append(Confirmed(segment, adjusted))
+            found.append(Confirmed(segment, adjusted, sign))
         else:
             failures += 1 if score > _NOISE_SCORE else _MOST_FAILURES
             is_open[seen] &= ~members[seen]

@@ -14,7 +14,8 @@ _WORDS = (
     "(?:sub|grand ?|sous[- ])?totals?|totale|totaal"
     "|(?:zwischen|gesamt)?summe|(?:ins)?gesamt|(?:gesamt|teil)?ergebnis"
 )
-_NAMES_A_TOTAL = rf"(?i)(?:^|\s)(?:{_WORDS}):?\s*$|^\s*(?:{_WORDS}|sum)(?:[\s:(]|$)|^all$"
+_ALL = r"^(?:all|overall)(?:\s|$)"
+_NAMES_A_TOTAL = rf"(?i)(?:^|\s)(?:{_WORDS}):?\s*$|^\s*(?:{_WORDS}|sum)(?:[\s:(]|$)|{_ALL}"
 _IS_A_TOTAL = rf"(?i)^\s*(?:{_WORDS}|sum):?\s*$"
 _HINTS = ["total", "totaal", "sum", "gesamt", "ergebnis", "all"]
 _FOOTER_ROWS = 4

@@ -36,7 +36,7 @@ _DAYS = (
 )
 _TIMES = ("", " %H:%M", " %H:%M:%S%.f", "T%H:%M", "T%H:%M:%S%.f", " %I:%M %p", " %I:%M:%S %p")
 _MONTHS = ("%b-%Y", "%b %Y", "%B %Y", "%B-%Y", "%Y-%b", "%m/%Y")
-_MONTH_NAMES = (
+MONTH_NAMES = (
     "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec",
     "January February March April May June July August September October November December",
 )
@@ -116,7 +116,7 @@ def judge(texts: pl.Series, role: Role, date_format: str | None, *, quoted: bool
     if role != "number" and len(present):
         if dated := _as_date(present, role, date_format):
             return dated
-        for names in map(str.split, _MONTH_NAMES):
+        for names in map(str.split, MONTH_NAMES):
             if texts.is_in(names).all():
                 return Reading("exact", pl.Enum(names))
     if role is None and not quoted and not len(present):
