@@ -18,6 +18,7 @@ for name in sys.argv[1:] or [
     "text",
     "search",
     "growth",
+    "sources",
 ]:
     with TemporaryDirectory() as folder:
         import_module(f"benchmarks.{name}").run(Path(folder))

@@ -28,6 +28,7 @@ FORMULAS = {
     "smape": ("average(2 * abs(y - p) / (abs(y) + abs(p)))", {}),
     "wape": ("average(abs(y - p)) / average(abs(y))", {}),
     "bias": ("average(p - y)", {}),
+    "relative_bias": ("average(p - y) / average(abs(y))", {}),
     "huber": (f"average(iff(abs(y - p) <= 1, {_SQUARED} / 2, abs(y - p) - 0.5))", {}),
     "medae": ("middle(abs(y - p), 0.5)", {}),
     "max_error": ("max(abs(y - p))", {}),

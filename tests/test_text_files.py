@@ -393,7 +393,7 @@ A, B = "A,10,20\nA,20,11\n", "B,13,19\nB,17,12\n"
         f"{A},30,31\n{B},30,31\n",
         f"{A * 2000}A Total,60000,62000\n{B * 2000}",
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_totals_are_refused_wherever_they_stand(body, saved):
     with pytest.raises(ValueError, match="total of other rows"):

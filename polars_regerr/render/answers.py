@@ -147,7 +147,12 @@ def what_changed(result: "Result") -> list[str]:
     """The most surprising change, and what could not be judged."""
     (name,), at = result.about.request.metrics, result.about.subject.at
     changed = frame_of(result).filter(pl.col("status").is_in(["worse", "better", "changed"]))
-    sentences = [f"At {at}, no segment's {name} has changed by more than it ordinarily moves."]
+    sentences = [f"At {at}, no segment's {name} has changed by more than chance explains."]
+    if outside := (~result["value"].is_between(result["low"], result["high"])).sum():
+        sentences.append(
+            f"It is outside its usual range in {outside:,} of {result['p_value'].count():,} cases, "
+            "but none stands out once so many are tested."
+        )
     for row in changed.head(1).rows(named=True):
         sentences = [
             f"At {at}, {name} has changed in {changed.height:,} of {len(result):,} cases.",
