@@ -318,3 +318,11 @@ def test_dates_do_not_match_numbers(regerr):
     status, _, error = regerr("report plan.csv --history past.csv --true y --pred p --metric mase")
     assert status == 2
     assert "cannot match 'ds' (Date) and 'ds' (Int64)" in error
+
+
+def test_long_data_pairs_on_more_keys_than_its_actuals_have(regerr):
+    long = {"cutoff": [1, 1, 2, 2] * 2, "ds": [2, 3, 3, 4] * 2, "model": [*"mmmmnnnn"]}
+    pl.DataFrame(long | {"p": [1] * 4 + [5] * 4}).write_csv("long.csv")
+    pl.DataFrame({"ds": [2, 3, 4], "y": [2, 3, 4]}).write_csv("actuals.csv")
+    flags = "--true y --pred p --model model --actuals actuals.csv --on ds,cutoff --format json"
+    assert [row["mae"] for row in rows_of(regerr(f"report long.csv {flags}"))] == [2, 2]

@@ -250,3 +250,36 @@ def test_a_filter_renumbers_no_horizon_and_levels_must_be_shared():
     assert table["horizon"].to_list() == [None, 3, 6]
     with pytest.raises(ValueError, match="over different levels"):
         rg.leaderboard(CV.drop("b-lo-50", "b-hi-50"), "y", ["a", "b"], metric="crps")
+
+
+@pytest.mark.parametrize("weight", [None, 2])
+def test_a_missing_band_costs_only_the_metrics_that_read_it_their_common_rows(weight):
+    rows = pl.DataFrame({"a": [2.0, 2, 2, 10], "a-lo-80": [0, 0, 0, None], "b": [3, 3, 3, 7]})
+    rows = rows.with_columns(y=1, **{"a-hi-80": 11})
+    options = {"metrics": ["mae", "pinball"], "rows": "common", "sample_weight": weight}
+    summary = rg.merge([rg.summarize(rows, "y", ["a", "b"], **options)])
+    for made in (rg.report(rows, "y", ["a", "b"], **options), summary.report()):
+        assert made.table["n", "mae", "pinball"].rows() == [(4, 3, 0.5), (4, 3, 1)]
+    assert summary.report(y_pred="b").table["n", "mae", "pinball"].row(0) == (4, 3, 1)
+
+
+def test_a_row_without_its_point_is_left_out_of_every_metric():
+    rows = pl.DataFrame({"a": [1, 1, 1, None], "a-lo-80": [-1, -1, -1, 5], "a-hi-80": 10, "y": 0})
+    assert rg.report(rows, "y", "a", metrics="coverage").table["n", "coverage"].row(0) == (3, 1)
+
+
+def test_daily_runs_merge_by_horizon_whatever_their_weekday():
+    def run(day, steps):
+        times = [date(2024, 1, day + step) for step in steps]
+        rows = pl.DataFrame({"ds": times, "cutoff": date(2024, 1, day), "y": 0, "p": steps})
+        return rg.summarize(rows, "y", "p", by="horizon", metrics="mae")
+
+    merged = rg.merge(run(day, [1, 2, 3]) for day in (1, 4))
+    assert merged.report("horizon").table["horizon", "mae"].rows()[1:] == [(1, 1), (2, 2), (3, 3)]
+    with pytest.raises(ValueError, match="different steps"):
+        rg.merge([run(1, [1, 2]), run(1, [2, 4])])
+
+
+def test_a_segment_without_a_value_is_not_the_worst():
+    rows = pl.DataFrame({"g": [1, 1, 2, 3], "y": 0, "p": [1, 1, 5, 5], "naive_mae": [1, 1, 0, 2]})
+    assert rg.report(rows, "y", "p", by="g", metrics="mase").worst()["g"].to_list() == [3, 1, 2]

@@ -83,9 +83,7 @@ def compare(
         (label, measure_name): measure
         for model in rivals
         for label, measured in ((model, model), (against[model], baseline))
-        for measure_name, measure in measures_of(
-            request, measured, request.true_for(model, baseline)
-        ).items()
+        for measure_name, measure in measures_of(request, measured, [model, baseline]).items()
     }
     estimates = Estimates(request, measures, [[(m, name), (against[m], name)] for m in rivals])
 

@@ -246,6 +246,7 @@ def _horizon(frame: pl.LazyFrame, time_column: str, cutoff_column: str) -> pl.Ex
     is_daily = on_the_clock[0] == on_the_clock[1]
     units = [
         (months, (time.dt.day() == cutoff.dt.day()) | month_ends),
+        (days, days == business_days),
         (business_days, (time.dt.weekday() < 6) & (cutoff.dt.weekday() < 6)),
         (days, pl.lit(True)),
     ]

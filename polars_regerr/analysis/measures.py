@@ -1,14 +1,14 @@
 """Bind metrics to a model's columns, and record the state that they need."""
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Unpack
 
 import polars as pl
 
 from polars_regerr.analysis.models import Model, reads_forecast, takes
 from polars_regerr.analysis.request import Request
-from polars_regerr.metrics.catalogue import Metric, is_ours, options_of, split_options
+from polars_regerr.metrics.catalogue import Metric, is_ours, options_of, split_options, traits_of
 from polars_regerr.metrics.errors import mae
 from polars_regerr.metrics.evaluate import Formula, Options, aggregate
 from polars_regerr.metrics.forecasts import Forecast
@@ -79,14 +79,44 @@ _BASICS: dict[str, Metric] = {
 _count_zero_actuals = _tally(lambda pairs: pairs.reduce.count_where(pairs.true == 0))
 
 
-def measures_of(request: Request, model: str, true: pl.Expr) -> dict[str, Measure]:
-    """The request's metrics of one model, after the counts and the loss that all analyses use."""
+def measures_of(request: Request, model: str, among: Sequence[str] = ()) -> dict[str, Measure]:
+    """The request's metrics of one model, after the counts and the loss that all analyses use.
+
+    They are taken on the rows that the models `among` which it is compared have predicted too.
+    """
     zeros = any(map(divides_by_zero, request.metrics.values()))
     metrics = _BASICS | ({ZERO_ACTUALS: _count_zero_actuals} if zeros else {}) | {**request.metrics}
+    names = request.models if request.is_common else among or [model]
+    models = [request.models[name] for name in names]
     return {
-        name: Measure(name, metric, true, request.models[model], request.weight)
+        name: Measure(
+            name, metric, _true_for(request, name, models), request.models[model], request.weight
+        )
         for name, metric in metrics.items()
     }
+
+
+def _true_for(request: Request, name: str, models: Sequence[Model]) -> pl.Expr:
+    """y on the rows on which each of the `models` has a prediction, and all that a metric reads."""
+    if request.stored is not None:
+        # A metric of several columns may have had other common rows, so it must share no term.
+        metric = request.metrics.get(name) if request.is_common else None
+        is_own = metric is not None and traits_of(metric).reads == "forecast"
+        return pl.col(stand_in_for_true(name)) if is_own else request.true
+    if len(models) == 1:
+        is_wider = name in request.metrics and reads_forecast(request.metrics[name])
+        needed = [models[0].presence()] * (is_wider and not models[0].forecast.is_plain)
+    else:
+        # Of a single metric, the counts are those of its rows.
+        name = next(iter(request.metrics)) if len(request.metrics) == 1 else name
+        needed = [c for model in models for c in model.needs(name, request.metrics.get(name))]
+    predicted = (column.is_not_null() for column in needed)
+    return pl.when(pl.all_horizontal(predicted)).then(request.true) if needed else request.true
+
+
+def stand_in_for_true(metric: str) -> str:
+    """The column that stands for the actuals of one metric of a summary."""
+    return f"{PRIVATE}true {metric}"
 
 
 def all_measures(request: Request) -> dict[Cell, Measure]:
@@ -94,7 +124,7 @@ def all_measures(request: Request) -> dict[Cell, Measure]:
     return {
         (model, name): measure
         for model in request.models
-        for name, measure in measures_of(request, model, request.true_for(model)).items()
+        for name, measure in measures_of(request, model).items()
     }
 
 

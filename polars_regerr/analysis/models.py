@@ -48,6 +48,20 @@ class Model(NamedTuple):
             return self.forecast.central()
         return self.forecast.columns[0]
 
+    def presence(self) -> pl.Expr:
+        """Null where `point` is, without the work of a median of samples."""
+        forecast = self.forecast
+        is_stated = forecast.point is not None or 0.5 in forecast.levels
+        return forecast.draws() if forecast.sample_columns and not is_stated else self.point()
+
+    def needs(self, name: str, metric: Metric | None) -> list[pl.Expr]:
+        """The columns that a row must have, for the model to be compared by a metric."""
+        columns = [self.presence(), *(c for (of, _), c in self.options.items() if of == name)]
+        if metric is not None and reads_forecast(metric):
+            columns += self.forecast.levels.values()
+            columns += [self.forecast.draws()] if self.forecast.sample_columns else []
+        return columns
+
 
 def read_metrics(metrics: Metrics) -> dict[str, Metric]:
     """Callables by output name."""

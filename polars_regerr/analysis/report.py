@@ -227,6 +227,9 @@ class Report:
             sample = self._estimates.sample((model, loss_name))
             ((term, weight),) = sample.recorded.statistics[model, loss_name].averages
             total, size = (pl.Series(sample.state.columns[t.name]) for t in (term, weight))
+            # A scale of 0 leaves a metric without a value, and its sum infinite.
+            is_void = self._estimates.value((model, loss_name)).is_null() & (size != 0)
+            total = total.set(is_void, None)
             return {"loss": total, "excess": size}
 
         sums = self._estimates.table(columns_of).select(

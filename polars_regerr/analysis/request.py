@@ -167,14 +167,6 @@ class Request:
         """Whether the models' rows stand below each other, told apart by the key `MODEL`."""
         return MODEL in self.keys
 
-    def true_for(self, *models: str) -> pl.Expr:
-        """y on the rows that are to be measured when these models are compared."""
-        among = [self.models[name] for name in (self.models if self.is_common else models)]
-        if len(among) < 2 or self.stored is not None:
-            return self.true
-        predicted = (column.is_not_null() for model in among for column in model.columns)
-        return pl.when(pl.all_horizontal(predicted)).then(self.true)
-
 
 def read_request(
     source: Any,

@@ -137,6 +137,11 @@ def _check_alike(first: Settings, other: Settings) -> None:
             if texts[0] != texts[1]:  # Version 1 stored only the text.
                 raise differ("expressions", *texts)
         elif not same_tree(our_recipe["tree"], their_recipe["tree"]):
+            if name == "horizon":
+                raise ValueError(
+                    "cannot merge summaries whose horizons count in different steps, as each took "
+                    "its step from its own rows; store the horizon as a column"
+                )
             raise differ(f"expressions, or in their arguments, for {name!r}", *texts)
         elif our_recipe["cut_from"] != their_recipe["cut_from"]:
             raise cut_differently(name)

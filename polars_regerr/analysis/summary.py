@@ -13,7 +13,7 @@ import polars as pl
 
 from polars_regerr.analysis.estimates import Estimates
 from polars_regerr.analysis.keys import By, Column, Grouping, Key, StoredKeys, as_list, flattened
-from polars_regerr.analysis.measures import Recorded, with_count_of_actuals
+from polars_regerr.analysis.measures import Recorded, stand_in_for_true, with_count_of_actuals
 from polars_regerr.analysis.models import Metrics, Model, Models, option_columns, read_metrics
 from polars_regerr.analysis.report import Report, output_names
 from polars_regerr.analysis.request import Options, Request, analysis, read_request
@@ -128,6 +128,7 @@ class Summary:
         columns = [true, weight, *(column for model in models.values() for column in model.columns)]
         names = [column.meta.output_name() for column in columns]
         names += [str(c) for each in option_columns(chosen, "row").values() for c in each]
+        names += map(stand_in_for_true, chosen)
         keys = StoredKeys(
             self.table.lazy().select(settings["by"]), {*reserved} or output_names(chosen)
         )

@@ -157,7 +157,10 @@ def _from_rows(flags: Namespace) -> rg.Report | rg.Summary | Result:
             raise ValueError("--actuals needs --on, the columns that both files share")
         actuals = Files([flags.actuals], reading | {"sheet": flags.actuals_sheet})
         sides = opened(source, as_list(y_pred)), opened(actuals, [flags.true])
-        source = rg.with_actuals(*sides, on=_keys(flags.on))  # type: ignore[arg-type]
+        on = [key.strip() for key in flags.on.split(",")]
+        # What pairs the models may say more than what an actual belongs to, such as the cutoff.
+        shared = [key for key in on if key in sides[1].collect_schema()] if flags.model else []
+        source = rg.with_actuals(*sides, on=shared or on)
     elif flags.history:
         source = opened(source, [flags.true, *as_list(y_pred)])
     if flags.history:
