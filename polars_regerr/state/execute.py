@@ -89,7 +89,9 @@ def _is_row_by_row(expression: pl.Expr, schema: pl.Schema) -> bool:
     # Polars 2.0 takes no schema, and calls `x - x.mean()` separable: ask the inputs as well.
     is_separable = expression.meta.is_row_separable
     options = {"schema": schema} if "schema" in signature(is_separable).parameters else {}
-    inputs = (_is_row_by_row(each, schema) for each in expression.meta.pop())
+    # What runs on the elements of one row's list may well aggregate them.
+    of_rows = (e for e in expression.meta.pop() if e.meta.root_names() or "element()" not in str(e))
+    inputs = (_is_row_by_row(each, schema) for each in of_rows)
     try:
         return is_separable(**options) and all(inputs)
     except pl.exceptions.PolarsError:
