@@ -30,17 +30,20 @@ def seven_groupings(rows, path):
 def long_data(rows, path):
     long_path = path.replace("rows", "long")
     identified = rows.drop("w").with_row_index("id")
-    identified.unpivot(MODELS, index=["id", "y", *KEYS], variable_name="model").write_parquet(
-        long_path
-    )
+    stacked = identified.unpivot(MODELS, index=["id", "y", *KEYS], variable_name="model")
+    stacked.write_parquet(long_path)
+    mixed_path = path.replace("rows", "mixed")
+    stacked.sort("id").write_parquet(mixed_path)
+    del stacked
 
-    def long(**options):
+    def long(source=long_path, **options):
         made = rg.report(
-            long_path, "y", "value", model="model", by=GROUPINGS, metrics=METRICS, **options
+            source, "y", "value", model="model", by=GROUPINGS, metrics=METRICS, **options
         )
         return made.table.select(METRICS)
 
     contenders = {"ours": lambda: ours(path), "long": long, "long with on": lambda: long(on="id")}
+    contenders["with on, the models' rows interleaved"] = lambda: long(mixed_path, on="id")
     show("the same, wide", race(contenders, repeats=3, answer=all_cells))
 
 

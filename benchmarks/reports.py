@@ -138,6 +138,9 @@ def interval():
 
 
 def command():
+    def tables(output):
+        return list(output.partition(b"MAPE is")[0])  # That note names a flag or an argument.
+
     flags = ["report", FLIGHTS, "--true", "actual", "--pred", "linear", "gbm", "--by", "origin"]
     call = f"rg.report({str(FLIGHTS)!r}, 'actual', ['linear', 'gbm'], by=['origin'])"
     contenders = {
@@ -148,7 +151,7 @@ def command():
         name: lambda words=words: subprocess.check_output([sys.executable, *words])
         for name, words in contenders.items()
     }
-    show("regerr report, flights sample", race(runs, repeats=11, answer=list))
+    show("regerr report, flights sample", race(runs, repeats=11, answer=tables))
     timed = "import polars, time; t = time.time(); import polars_regerr; print(time.time() - t)"
     seconds = [float(subprocess.check_output([sys.executable, "-c", timed])) for _ in range(11)]
     show("import, after Polars", {"ours": np.median(seconds)})

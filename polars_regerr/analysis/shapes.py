@@ -1,6 +1,6 @@
 """Reshape rows before they are measured: long data to wide, and sums to a level."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -58,34 +58,40 @@ def widen(
             f"{shown(row)} stands twice for the model {long[MODEL][row]!r}; "
             "on= must name all keys of a prediction"
         )
-    picks = [
-        pl.Series(each).set(pl.Series(each < 0), None) if each.min() < 0 else pl.Series(each)
-        for each in rows[labels.arg_sort().to_numpy()]
-    ]
+    rows = rows[labels.arg_sort().to_numpy()]
+    picks = list(map(_as_pick, rows))
+
+    def by_model(name: str) -> Iterator[pl.Series]:
+        column = long[name] if all(isinstance(p, slice) for p in picks) else long[name].rechunk()
+        return (column[p] if isinstance(p, slice) else column.gather(p) for p in picks)
 
     def agreed(name: str) -> pl.Series:
-        column = long[name].rechunk()
-        values = column.gather(picks[0])
-        for model_name, pick in zip(names[1:], picks[1:], strict=True):
-            theirs = column.gather(pick)
+        columns = by_model(name)
+        values = next(columns)
+        for model_name, pick, theirs in zip(names[1:], rows[1:], columns, strict=True):
             if (differs := values != theirs).any():
                 unit = differs.arg_true()[0]
                 raise ValueError(
-                    f"{name!r} must be the same for all models, but at {shown(pick[unit])} it is "
-                    f"{theirs[unit]!r} for {model_name!r} and {values[unit]!r} for another"
+                    f"{name!r} must be the same for all models, but at {shown(pick.item(unit))} it "
+                    f"is {theirs[unit]!r} for {model_name!r} and {values[unit]!r} for another"
                 )
             values = values.fill_null(theirs) if values.has_nulls() else values
         return values
 
-    def of_each_model(name: str) -> list[pl.Series]:
-        column = long[name].rechunk()
-        return [column.gather(pick).alias(f"{name} {i}") for i, pick in enumerate(picks)]
-
-    wide = [*in_threads(agreed, shared), *(c for each in map(of_each_model, columns) for c in each)]
+    wide = list(in_threads(agreed, shared))
+    wide += [c.alias(f"{name} {i}") for name in columns for i, c in enumerate(by_model(name))]
     return pl.DataFrame(wide), {
         name: predictions.mapped(lambda column, i=i: pl.col(f"{own[column.meta]} {i}"))  # type: ignore[misc]
         for i, name in enumerate(names)
     }
+
+
+def _as_pick(rows: Array) -> slice | pl.Series:
+    """Positions, of which −1 is none. Models that stand in blocks need no copy."""
+    if rows.min() < 0:
+        return pl.Series(rows).set(pl.Series(rows < 0), None)
+    is_block = rows[-1] - rows[0] == len(rows) - 1 and (rows[1:] > rows[:-1]).all()
+    return slice(int(rows[0]), int(rows[-1]) + 1) if is_block else pl.Series(rows)
 
 
 def sum_rows(
