@@ -44,7 +44,7 @@ def long_data(rows, path):
 
     contenders = {"ours": lambda: ours(path), "long": long, "long with on": lambda: long(on="id")}
     contenders["with on, the models' rows interleaved"] = lambda: long(mixed_path, on="id")
-    show("the same, wide", race(contenders, repeats=3, answer=all_cells))
+    show("the same without it, wide", race(contenders, repeats=3, answer=all_cells))
 
 
 def many_groupings():
