@@ -88,24 +88,23 @@ def measures_of(request: Request, model: str, among: Sequence[str] = ()) -> dict
     metrics = _BASICS | ({ZERO_ACTUALS: _count_zero_actuals} if zeros else {}) | {**request.metrics}
     names = request.models if request.is_common else among or [model]
     models = [request.models[name] for name in names]
-    return {
-        name: Measure(
-            name, metric, _true_for(request, name, models), request.models[model], request.weight
-        )
-        for name, metric in metrics.items()
-    }
+    of_points = _true_for(request, N, models)
+    measures = {}
+    for name, metric in metrics.items():
+        reads_more = traits_of(metric).reads == "forecast"
+        true = _true_for(request, name, models) if reads_more else of_points
+        measures[name] = Measure(name, metric, true, request.models[model], request.weight)
+    return measures
 
 
 def _true_for(request: Request, name: str, models: Sequence[Model]) -> pl.Expr:
     """y on the rows on which each of the `models` has a prediction, and all that a metric reads."""
     if request.stored is not None:
         # A metric of several columns may have had other common rows, so it must share no term.
-        metric = request.metrics.get(name) if request.is_common else None
-        is_own = metric is not None and traits_of(metric).reads == "forecast"
-        return pl.col(stand_in_for_true(name)) if is_own else request.true
+        return pl.col(stand_in_for_true(name)) if request.is_common and name != N else request.true
     if len(models) == 1:
-        is_wider = name in request.metrics and reads_forecast(request.metrics[name])
-        needed = [models[0].presence()] * (is_wider and not models[0].forecast.is_plain)
+        is_wider = name != N and not models[0].forecast.is_plain
+        needed = [models[0].presence()] if is_wider else []
     else:
         # Of a single metric, the counts are those of its rows.
         name = next(iter(request.metrics)) if len(request.metrics) == 1 else name
