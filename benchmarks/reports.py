@@ -24,6 +24,7 @@ from benchmarks.harness import (
     show,
     write_repeated,
 )
+from polars_regerr.cli.spellings import with_flags
 
 ROWS = 10_000_000
 METRICS = ["mae", "rmse", "bias", "mape", "r2"]
@@ -138,8 +139,8 @@ def interval():
 
 
 def command():
-    def tables(output):
-        return list(output.partition(b"MAPE is")[0])  # That note names a flag or an argument.
+    def as_printed(output):
+        return list(with_flags(output.decode()).encode())  # The command's notes name flags.
 
     flags = ["report", FLIGHTS, "--true", "actual", "--pred", "linear", "gbm", "--by", "origin"]
     call = f"rg.report({str(FLIGHTS)!r}, 'actual', ['linear', 'gbm'], by=['origin'])"
@@ -151,7 +152,7 @@ def command():
         name: lambda words=words: subprocess.check_output([sys.executable, *words])
         for name, words in contenders.items()
     }
-    show("regerr report, flights sample", race(runs, repeats=11, answer=tables))
+    show("regerr report, flights sample", race(runs, repeats=11, answer=as_printed))
     timed = "import polars, time; t = time.time(); import polars_regerr; print(time.time() - t)"
     seconds = [float(subprocess.check_output([sys.executable, "-c", timed])) for _ in range(11)]
     show("import, after Polars", {"ours": np.median(seconds)})
