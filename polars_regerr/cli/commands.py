@@ -143,40 +143,48 @@ def _from_rows(flags: Namespace) -> rg.Report | rg.Summary | Result:
     if not flags.true or not y_pred:
         raise ValueError("name the actual values with --true and the predictions with --pred")
     options = _options(flags)
-    reading = {name: value for name in TEXT_OPTIONS if (value := getattr(flags, name))}
-    source: Any = Files(flags.files, reading | {"format": flags.input_format})
-
-    def opened(files: Files, numbers: list[Any]) -> pl.LazyFrame:
-        """One side of a join, with its columns named and typed as the analysis would have them."""
-        keys = [options.get(name) for name in ("by", "per", "sum_to", "cluster", "period", "model")]
-        keys += [_keys(flags.on), *[[*flags.id.split(","), flags.time]] * bool(flags.history)]
-        return open_source(files, wanted_for(numbers, flattened(*keys), [pl.all()], {})).frame
-
-    if flags.actuals:
-        if not flags.on:
-            raise ValueError("--actuals needs --on, the columns that both files share")
-        actuals = Files([flags.actuals], reading | {"sheet": flags.actuals_sheet})
-        sides = opened(source, as_list(y_pred)), opened(actuals, [flags.true])
-        on = [key.strip() for key in flags.on.split(",")]
-        # What pairs the models may say more than what an actual belongs to, such as the cutoff.
-        shared = [key for key in on if key in sides[1].collect_schema()] if flags.model else []
-        source = rg.with_actuals(*sides, on=shared or on)
-    elif flags.history:
-        source = opened(source, [flags.true, *as_list(y_pred)])
-    if flags.history:
-        season = int(flags.season) if flags.season.isdigit() else flags.season
-        source = rg.with_scales(
-            source,
-            Files([flags.history], reading | {"sheet": flags.history_sheet}),
-            y=flags.true,
-            id=flags.id.split(","),
-            time=flags.time,
-            season=season,
-            cutoff=flags.cutoff,
-        )
+    source = _source(flags, options, as_list(y_pred))
     function = getattr(rg, "find_segments" if flags.command == "find" else flags.command)
     with _executor(flags.scheduler) as executor:
         return function(source, flags.true, y_pred, **options, **executor)  # type: ignore[no-any-return]
+
+
+def _source(flags: Namespace, options: dict[str, Any], models: list[Any]) -> Files | pl.LazyFrame:
+    """The files, joined with their actuals and their scales if those are given."""
+    reading = {name: value for name in TEXT_OPTIONS if (value := getattr(flags, name))}
+    files = Files(flags.files, reading | {"format": flags.input_format})
+    if not flags.actuals and not flags.history:
+        return files
+    on = [key.strip() for key in flags.on.split(",")] if flags.on else []
+    ids = flags.id.split(",")
+    keys = [options.get(name) for name in ("by", "per", "sum_to", "cluster", "period", "model")]
+    keys += [options.get("on", on), [*ids, flags.time] if flags.history else None]
+
+    def opened(side: Files, numbers: list[Any]) -> pl.LazyFrame:
+        """One side of a join, with its columns named and typed as the analysis would have them."""
+        return open_source(side, wanted_for(numbers, flattened(*keys), [pl.all()], {})).frame
+
+    if flags.actuals and not on:
+        raise ValueError("--actuals needs --on, the columns that both files share")
+    rows = opened(files, models if flags.actuals else [flags.true, *models])
+    if flags.actuals:
+        actuals = opened(
+            Files([flags.actuals], reading | {"sheet": flags.actuals_sheet}), [flags.true]
+        )
+        # What pairs the models may say more than what an actual belongs to, such as the cutoff.
+        shared = [key for key in on if key in actuals.collect_schema()]
+        rows = rg.with_actuals(rows, actuals, on=shared if flags.model and shared else on)
+    if flags.history:
+        rows = rg.with_scales(
+            rows,
+            Files([flags.history], reading | {"sheet": flags.history_sheet}),
+            y=flags.true,
+            id=ids,
+            time=flags.time,
+            season=int(flags.season) if flags.season.isdigit() else flags.season,
+            cutoff=flags.cutoff,
+        )
+    return rows
 
 
 @contextmanager
