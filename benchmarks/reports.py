@@ -24,7 +24,6 @@ from benchmarks.harness import (
     show,
     write_repeated,
 )
-from polars_regerr.cli.spellings import with_flags
 
 ROWS = 10_000_000
 METRICS = ["mae", "rmse", "bias", "mape", "r2"]
@@ -140,7 +139,7 @@ def interval():
 
 def command():
     def as_printed(output):
-        return list(with_flags(output.decode()).encode())  # The command's notes name flags.
+        return list(output.replace(b"--metric mape:zeros=skip", b'zeros="skip"'))
 
     flags = ["report", FLIGHTS, "--true", "actual", "--pred", "linear", "gbm", "--by", "origin"]
     call = f"rg.report({str(FLIGHTS)!r}, 'actual', ['linear', 'gbm'], by=['origin'])"

@@ -8,31 +8,12 @@ from numbers import Integral, Real
 
 import polars as pl
 
+from polars_regerr.spelling import argument
+
 
 def as_expression(column: str | pl.Expr) -> pl.Expr:
     """Take a string as a column name."""
     return pl.col(column) if isinstance(column, str) else column
-
-
-def as_condition(name: str, condition: str | pl.Expr | None) -> pl.Expr | None:
-    """Take a string as a condition in Polars SQL."""
-    if not isinstance(condition, str):
-        return condition
-    try:
-        return pl.sql_expr(condition)
-    except pl.exceptions.PolarsError as error:
-        raise ValueError(
-            f"{name} takes a condition in SQL, such as \"n >= 30 and region = 'EU'\"; "
-            f"got {condition!r}: {str(error).splitlines()[0]}"
-        ) from None
-
-
-def rows_where(frame: pl.LazyFrame, condition: str | pl.Expr) -> pl.LazyFrame:
-    """The rows that meet a condition which `as_condition` has accepted."""
-    if isinstance(condition, pl.Expr):
-        return frame.filter(condition)
-    # Only in a whole query does Polars know to take '2024-01-01' for a date.
-    return frame.sql(f"SELECT * FROM self WHERE {condition}")
 
 
 def key_text(value: object) -> str:
@@ -45,14 +26,15 @@ def key_text(value: object) -> str:
 def check_choice(name: str, value: object, allowed: Collection[object]) -> None:
     """Require one of a few values."""
     if value not in tuple(allowed):
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}; got {value!r}")
+        listed = ", ".join(map(repr, allowed))
+        raise ValueError(f"{argument(name)} must be one of {listed}; got {value!r}")
 
 
 def check_number(name: str, value: object, allowed: str, accepts: Callable[[float], bool]) -> None:
     """Require a finite number that `accepts` takes; `allowed` says which in words."""
     is_number = isinstance(value, Real) and not isinstance(value, bool)
     if not (is_number and isfinite(number := float(value)) and accepts(number)):  # type: ignore[arg-type]
-        raise ValueError(f"{name} must be {allowed}; got {value!r}")
+        raise ValueError(f"{argument(name)} must be {allowed}; got {value!r}")
 
 
 def check_share(name: str, value: object) -> None:

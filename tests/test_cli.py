@@ -326,3 +326,28 @@ def test_long_data_pairs_on_more_keys_than_its_actuals_have(regerr):
     pl.DataFrame({"ds": [2, 3, 4], "y": [2, 3, 4]}).write_csv("actuals.csv")
     flags = "--true y --pred p --model model --actuals actuals.csv --on ds,cutoff --format json"
     assert [row["mae"] for row in rows_of(regerr(f"report long.csv {flags}"))] == [2, 2]
+
+
+@pytest.mark.parametrize(
+    ("flags", "advice"),
+    [
+        ("--fail-if 'mae > 5 & n > 1'", "write and in place of &"),
+        ("--fail-if '20 > mae > 5'", "20 > mae and mae > 5"),
+        ("--fail-if 'mae > 5 n'", "--fail-if takes a condition"),
+        ("--sum-to origin --sum-to month", "as in --sum-to origin,month"),
+        ("--where 'month > 6' --where 'hour > 6'", '"(month > 6) and (hour > 6)"'),
+        ("--weight distance --weight hour", "--weight is given twice"),
+        ("--metric pinball:alpha=0.1,alpha=0.9", "sets alpha twice"),
+    ],
+)
+def test_no_part_of_a_command_is_misread_or_forgotten(regerr, flags, advice):
+    status, _, err = regerr(f"report {DATA} {flags}")
+    assert (status, advice in err) == (2, True), err
+
+
+@pytest.mark.parametrize("output", ["--format json", "--format csv", "--out r.parquet"])
+def test_notes_go_beside_the_data_and_keep_users_names(regerr, output):
+    Path("f.csv").write_text("y_true,y_pred,g\n1,2,on=\n3,,ON=\n")
+    err = regerr(f"report f.csv --true y_true --pred y_pred --by g {output}")[2]
+    assert "missing value: y_pred 1 of 2" in err
+    assert "'ON=' and 'on='" in err

@@ -105,9 +105,9 @@ def test_a_series_without_history_is_counted_and_a_broken_one_is_named():
     assert made.table["n"].item() == CV.height
     assert made.notes == ["mase leaves out more rows, that lack a column it reads: a 18."]
     row = (pl.col("unique_id") == "s3") & (pl.col("ds") == MONTHS[9])
-    with pytest.raises(ValueError, match="history of 's3', with_scales found a gap"):
+    with pytest.raises(ValueError, match="history of 's3', a scale found a gap"):
         rg.with_scales(CV, HISTORY.remove(row))
-    with pytest.raises(ValueError, match="history of 's3', with_scales found a period twice"):
+    with pytest.raises(ValueError, match="history of 's3', a scale found a period twice"):
         rg.with_scales(CV, pl.concat([HISTORY, HISTORY.filter(row)]))
     with pytest.raises(ValueError, match="no series of the forecasts is in the history"):
         rg.with_scales(CV, HISTORY.with_columns(pl.col("unique_id") + "x"))

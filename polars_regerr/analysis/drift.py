@@ -24,6 +24,7 @@ from polars_regerr.inference.intervals import benjamini_hochberg, first_of
 from polars_regerr.inference.usual import FEWEST_PERIODS, judge
 from polars_regerr.metrics.catalogue import Metric, traits_of
 from polars_regerr.options import check_choice, check_share, check_whole_number, key_text
+from polars_regerr.spelling import argument, option
 from polars_regerr.state.groups import Array, Groups, only, positions
 from polars_regerr.state.sums import quietly
 from polars_regerr.state.terms import PRIVATE
@@ -93,7 +94,7 @@ def drift(
     request = _request(source, y_true, y_pred, period, metric, options)
     ((name, metric),) = request.metrics.items()
     if len(request.period) != 1:
-        raise ValueError(f"period must be one key; got {list(request.period)}")
+        raise ValueError(f"{argument('period')} must be one key; got {list(request.period)}")
     if any(request.period[0] in grouping.keys for grouping in request.groupings):
         raise ValueError(f"the period {request.period[0]!r} cannot also be a key of by")
     timed = replace(
@@ -171,7 +172,7 @@ def _request(
             for n, value in options.items()
             if value is not None and n not in ("by", "per", "executor")
         ):
-            raise ValueError(f"{name}= needs the rows, which a summary doesn't keep")
+            raise ValueError(f"{option(name)} needs the rows, which a summary doesn't keep")
         if y_true is not None:
             check_choice("y_true of this summary", y_true, [summary.settings["y_true"]])
         return summary._request(
@@ -232,7 +233,7 @@ def _position(periods: pl.Series, at: Any) -> int:
         if period == at or asked in spellings(period):
             return position
     raise ValueError(
-        f"at={at!r} is no period of the data; they run from {periods[0]} to {periods[-1]}"
+        f"{option('at', at)} is no period of the data; they run from {periods[0]} to {periods[-1]}"
     )
 
 

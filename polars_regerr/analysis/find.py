@@ -20,6 +20,7 @@ from polars_regerr.metrics.forecasts import Forecast
 from polars_regerr.options import check_whole_number
 from polars_regerr.search.confirm import Confirmed, Losses, confirmed_segments
 from polars_regerr.search.features import Feature, can_search
+from polars_regerr.spelling import argument
 from polars_regerr.state.accumulate import Plan, in_threads
 from polars_regerr.state.clusters import CLUSTER
 from polars_regerr.state.execute import clear_errors
@@ -107,7 +108,8 @@ def find_segments(
     )
     if len(request.models) != 1 + (baseline is not None):
         raise ValueError(
-            f"y_pred must be one model, other than the baseline; got {list(request.models)}"
+            f"{argument('y_pred')} must be one model, other than the baseline; "
+            f"got {list(request.models)}"
         )
     names = _feature_names(request, asked, is_default=features is None)
     with clear_errors(request.source):

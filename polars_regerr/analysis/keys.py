@@ -12,6 +12,7 @@ from polars_regerr.io.errors import require_columns
 from polars_regerr.io.text.values import MONTH_NAMES
 from polars_regerr.metrics.forecasts import Forecast
 from polars_regerr.options import as_expression
+from polars_regerr.spelling import advice, option
 
 Column = str | pl.Expr
 Key = Column | Sequence[Column]
@@ -84,7 +85,8 @@ class Cut(NamedTuple):
             example = frame.select(pl.col(self.column).first(ignore_nulls=True)).collect().item()
             raise ValueError(
                 f"periods need dates or times, but {self.column!r} is {dtype}, "
-                f"such as {example!r}; for a text file, check its values or pass date_format="
+                f"such as {example!r}; for a text file, check its values or pass "
+                f"{option('date_format')}"
             )
         return pl.col(self.column).dt.truncate(_PERIODS.get(self.how, self.how))
 
@@ -106,9 +108,7 @@ class Keys:
         groupings = list(dict.fromkeys([Grouping(), *(Grouping(self.add(k)) for k in as_list(by))]))
         names = [grouping.name for grouping in groupings]
         for name in (name for name in names if names.count(name) > 1):
-            raise ValueError(
-                f"two groupings would be named {name!r}; .alias() the key of that name"
-            )
+            raise ValueError(f"two groupings would be named {name!r}; rename the key of that name")
         return groupings
 
     def add(self, key: Key | None, *, is_shown: bool = True) -> tuple[str, ...]:
@@ -116,12 +116,13 @@ class Keys:
         names = []
         for name, expression in self.resolve(key):
             if is_shown and (name in self._reserved or name == OVERALL):
+                other = f"{name}_key"
+                way = advice(f"pl.col({name!r}).alias({other!r})", f'--by "{name} as {other}"')
                 raise ValueError(
-                    f"the key {name!r} clashes with a name in the output; "
-                    f"rename it, as in pl.col({name!r}).alias({name + '_key'!r})"
+                    f"the key {name!r} clashes with a name in the output; rename it, as in {way}"
                 )
             if not self.expressions.setdefault(name, expression).meta.eq(expression):
-                raise ValueError(f"two different keys are named {name!r}; .alias() one")
+                raise ValueError(f"two different keys are named {name!r}; rename one")
             names.append(name)
         return tuple(dict.fromkeys(names))
 

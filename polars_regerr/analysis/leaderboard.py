@@ -16,6 +16,7 @@ from polars_regerr.inference.intervals import p_values
 from polars_regerr.metrics.catalogue import Metric, options_of, traits_of
 from polars_regerr.metrics.quantiles import USUAL_LEVEL
 from polars_regerr.options import check_choice
+from polars_regerr.spelling import metric_option, option
 from polars_regerr.state.groups import Array
 from polars_regerr.state.sums import quietly
 
@@ -72,7 +73,9 @@ def leaderboard(
     """
     check_choice("best", best, (None, "low", "high"))
     if options.get("rows") == "own":
-        raise ValueError('a leaderboard ranks models on their common rows; leave out rows="own"')
+        raise ValueError(
+            f"a leaderboard ranks models on their common rows; leave out {option('rows', 'own')}"
+        )
     request = read_request(
         source,
         y_true,
@@ -170,7 +173,8 @@ def _ideal(name: str, metric: Metric, best: Best) -> tuple[float, float]:
         is_low = (best or traits.best) == "low"
         return (1.0 if traits.best == "high" else 0.0), (1.0 if is_low else -1.0)
     if not can_rank(metric):
-        way = "give its level=" if traits.best else 'pass best="low" or best="high"'
+        level = f"give its level, as in {metric_option(name, 'level=0.8', 'level=0.8')}"
+        way = level if traits.best else 'pass best="low" or best="high"'
         raise ValueError(f"cannot tell which values of {name} are good; {way}")
     return nominal_level(metric) or 0.0, 0.0
 

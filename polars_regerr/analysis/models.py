@@ -19,6 +19,8 @@ from polars_regerr.metrics.catalogue import (
     traits_of,
 )
 from polars_regerr.metrics.forecasts import Forecast
+from polars_regerr.metrics.probabilistic import alphas_of
+from polars_regerr.spelling import advice, metric_option
 
 Models = Column | Forecast | Sequence[Column | Forecast]
 Metrics = str | Sequence[str | Metric] | Mapping[str, str | Metric] | None
@@ -153,7 +155,7 @@ def read_models(
         if options_of(metric).get("alphas", ()) is None and len({*map(tuple, levels.values())}) > 1:
             raise ValueError(
                 f"{name} over different levels cannot be compared, and the models have {levels}; "
-                "give the shared ones as alphas="
+                f"give the shared ones as {alphas_of(name)}"
             )
     for (name, option), columns in option_columns(metrics, "row").items():
         try:
@@ -161,7 +163,8 @@ def read_models(
         except MissingColumnError as error:
             raise MissingColumnError(
                 f"{name} needs its {option}, but there is {error}. Add the scales with "
-                f"rg.with_scales, or name the column as {option}="
+                f"{advice('rg.with_scales', '--history')}, or name the column as "
+                f"{metric_option(name, f'{option}=', f'{option}=COLUMN')}"
             ) from None
     own = {
         key: _one_each(

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, Literal, NamedTuple, TypedDict, TypeVar, cast
 from urllib.parse import urlparse
 
@@ -30,6 +30,7 @@ from polars_regerr.analysis.models import (
     reads_forecast,
 )
 from polars_regerr.analysis.shapes import MODEL, WEIGHT, sum_rows, widen
+from polars_regerr.conditions import parse_condition, rows_where
 from polars_regerr.io.errors import require_columns
 from polars_regerr.io.origins import origins_of
 from polars_regerr.io.scan import open_source
@@ -38,12 +39,11 @@ from polars_regerr.metrics.catalogue import Metric
 from polars_regerr.metrics.columns import check_dtype
 from polars_regerr.metrics.forecasts import Forecast
 from polars_regerr.options import (
-    as_condition,
     check_choice,
     check_share,
     check_whole_number,
-    rows_where,
 )
+from polars_regerr.spelling import advice, argument, option
 from polars_regerr.state.clusters import CLUSTER, cluster_key
 from polars_regerr.state.execute import check_executor, clear_errors, require_row_by_row
 from polars_regerr.state.terms import PRIVATE
@@ -189,7 +189,8 @@ def read_request(
     """
     get: Callable[..., Any] = options.get
     _check(options, ci, baseline, needs_pairs)
-    weight, where = get("sample_weight"), as_condition("where", get("where"))
+    weight = get("sample_weight")
+    where = None if get("where") is None else parse_condition("where", get("where"))
     if isinstance(weight, int | float):
         weight = pl.lit(weight, pl.Float64).alias("weight")
     listed = as_list(y_pred)
@@ -210,15 +211,14 @@ def read_request(
     )
     origins, schema = origins_of(opened.frame), opened.frame.collect_schema()
     if any(name.endswith("/n_missing/count_1") for name in schema):
-        raise ValueError(
-            "this is a summary, which keeps no rows; use rg.read_summary(file).report() or rg.drift"
-        )
+        ways = advice("rg.read_summary(file).report() or rg.drift", "report or drift on it alone")
+        raise ValueError(f"this is a summary, which keeps no rows; use {ways}")
     unfiltered = opened.frame
     if where is not None:
         require_columns(where.meta.root_names(), schema)
         if get("executor") is not None:
             require_row_by_row([where], schema)
-        opened = opened.then(lambda frame: rows_where(frame, get("where")))
+        opened = opened.then(partial(rows_where, "where", get("where")))
     target, true = _one("y_true", y_true, schema)
     given = {"y_true": [(target, true)]}
     if weight is not None:
@@ -237,7 +237,8 @@ def read_request(
         model = None if get("model") is None else _one("model", get("model"), schema)[1]
         if model is not None and len(models) > 1:
             raise ValueError(
-                f"with model=, y_pred must be one column or Forecast; got {list(models)}"
+                f"with {option('model')}, {argument('y_pred')} must be one model's columns; "
+                f"got {list(models)}"
             )
         if model is not None and get("on") is not None:
             on = dict(Keys(opened.frame, ()).resolve(get("on")))
@@ -304,17 +305,20 @@ def _check(options: Options, ci: float | None, baseline: object, needs_pairs: st
         check_executor(options.get("executor"))
     if options.get("model") is None:
         if options.get("on") is not None:
-            raise ValueError("on= pairs the rows of long data, whose models model= must name")
+            raise ValueError(
+                f"{option('on')} pairs the rows of long data, whose models "
+                f"{option('model')} must name"
+            )
     elif options.get("on") is None:
         asked = {
             needs_pairs: needs_pairs,
-            'rows="common"': options.get("rows") == "common",
-            "sum_to=": options.get("sum_to") is not None,
+            option("rows", "common"): options.get("rows") == "common",
+            option("sum_to"): options.get("sum_to") is not None,
         }
         for what in filter(asked.get, asked):
             raise ValueError(
-                f"{what} needs each model's rows paired with the others'; pass on= with the keys "
-                "of what was predicted, such as an id"
+                f"{what} needs each model's rows paired with the others'; pass {option('on')} "
+                "with the keys of what was predicted, such as an id"
             )
 
 
@@ -338,7 +342,7 @@ def _label(model: Column | Forecast) -> str | None:
 def _one(role: str, column: Column, schema: pl.Schema) -> tuple[str, pl.Expr]:
     found = [each for item in as_list(column) for each in named_columns(item, schema)]
     if len(found) != 1:
-        raise ValueError(f"{role} must be one column; got {[name for name, _ in found]}")
+        raise ValueError(f"{argument(role)} must be one column; got {[name for name, _ in found]}")
     return found[0]
 
 
@@ -423,8 +427,8 @@ def _summed(request: Request, level: list[tuple[str, pl.Expr]], kept: list[str])
     for name, model in request.models.items():
         if len(model.columns) > 1 or not model.forecast.is_plain:
             raise ValueError(
-                f"sum_to= cannot sum the quantiles, samples or bounds of {name!r}: those of a sum "
-                "are not the sums of those of its parts. Use metrics of the point"
+                f"{option('sum_to')} cannot sum the quantiles, samples or bounds of {name!r}: "
+                "those of a sum are not the sums of those of its parts. Use metrics of the point"
             )
     columns = {
         f"{PRIVATE}sum {i}": model.point() for i, model in enumerate(request.models.values())

@@ -17,6 +17,7 @@ from polars_regerr.analysis.measures import (
 from polars_regerr.analysis.request import Request
 from polars_regerr.io.write import replacing
 from polars_regerr.metrics.catalogue import options_of
+from polars_regerr.spelling import metric_option, option
 
 Kind = Literal["compare", "leaderboard", "find", "drift"]
 
@@ -119,7 +120,7 @@ def notes_on_rows(estimates: Estimates, models: Sequence[str] | None = None) -> 
     if request.is_stacked and len({row[N] + row[N_MISSING] for row in overall}) > 1:
         notes.append(
             "The models differ in their rows, so their values may not compare; pair the rows "
-            "with on=."
+            f"with {option('on')}."
         )
     for name in metrics:
         more = {row["y_pred"]: row[N] - row[f"rows {name}"] for row in overall}
@@ -140,9 +141,10 @@ def notes_on_rows(estimates: Estimates, models: Sequence[str] | None = None) -> 
         count = max(row["units"] for row in overall)
         notes.append(f"Metrics are averaged over {count:,} units of {', '.join(request.per)}.")
     if has_zeros and (zeros := max(row[ZERO_ACTUALS] for row in overall)):
+        skip = metric_option("mape", 'zeros="skip"', "zeros=skip")
         notes.append(
             f"MAPE is meaningless here: the actual value is zero in {zeros:,} "
-            f'row{"s" * (zeros > 1)}. Use WAPE, or leave them out with zeros="skip".'
+            f"row{'s' * (zeros > 1)}. Use WAPE, or leave them out with {skip}."
         )
     return [*notes, *_notes_on_spellings(estimates.labels.drop("grouping"))]
 

@@ -120,7 +120,7 @@ def _scales(
     _check_periods(past, ids, dtype, starts[:-1], lasts)
     lags = np.full(len(sizes), 0)
     if isinstance(
-        lag := season_lag("with_scales", _SEASON if isinstance(season, str) else season), int
+        lag := season_lag("a scale", _SEASON if isinstance(season, str) else season), int
     ):
         lags[:] = lag
     else:
@@ -193,4 +193,4 @@ def _check_periods(
     for i, message in enumerate(faults):
         for start in found[_SERIES].filter(found[str(i)]).head(1):
             key = ", ".join(map(repr, only(past, ids).row(start)))
-            raise ValueError(f"in the history of {key}, with_scales {message}")
+            raise ValueError(f"in the history of {key}, a scale {message}")

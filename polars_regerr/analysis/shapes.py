@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from polars_regerr.analysis.models import Model
+from polars_regerr.spelling import argument, option
 from polars_regerr.state.accumulate import in_threads
 from polars_regerr.state.groups import Array, Groups, only
 from polars_regerr.state.terms import PRIVATE
@@ -56,7 +57,7 @@ def widen(
         row = int(np.argmax(cells.counts[cells.ids] > 1))
         raise ValueError(
             f"{shown(row)} stands twice for the model {long[MODEL][row]!r}; "
-            "on= must name all keys of a prediction"
+            f"{option('on')} must name all keys of a prediction"
         )
     rows = rows[labels.arg_sort().to_numpy()]
     picks = list(map(_as_pick, rows))
@@ -142,6 +143,7 @@ def sum_rows(
         if sums[varies + name].any():
             raise ValueError(
                 f"{name.rpartition(PRIVATE)[2]!r} differs among the rows of one sum to "
-                f"{list(level)}; add it to sum_to, or give it one value for each sum"
+                f"{list(level)}; add it to {argument('sum_to')}, or "
+                "give it one value for each sum"
             )
     return sums, int(sums[_LEFT_OUT].sum())

@@ -33,6 +33,7 @@ from polars_regerr.io.source import Source
 from polars_regerr.io.write import replacing
 from polars_regerr.metrics.forecasts import Forecast
 from polars_regerr.options import check_choice
+from polars_regerr.spelling import argument
 from polars_regerr.state import sums
 from polars_regerr.state.groups import Groups, only
 from polars_regerr.state.terms import PRIVATE
@@ -266,8 +267,9 @@ def merge(summaries: Iterable[Summary]) -> Summary:
         )
         if apart > Groups.of(only(parts.table, levels), parts.table.height).size:
             raise ValueError(
-                "these summaries were made with sum_to, and a sum may be split between them; keep "
-                "one of its keys that tells them apart, such as the week, and summarize whole sums"
+                f"these summaries were made with {argument('sum_to')}, and a sum may be split "
+                "between them; keep one of its keys that tells them apart, such as the week, and "
+                "summarize whole sums"
             )
     columns = [
         column.alias(f"{model}/{name}")

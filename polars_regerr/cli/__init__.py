@@ -8,11 +8,11 @@ from collections.abc import Sequence
 import polars as pl
 
 from polars_regerr.cli.commands import run
-from polars_regerr.cli.parser import MISTAKE, build_parser
-from polars_regerr.cli.spellings import with_flags
+from polars_regerr.cli.parser import MISTAKE, build_parser, flags_of
 from polars_regerr.guard import guard_message
 from polars_regerr.io.errors import first_line
 from polars_regerr.render.tables import printable
+from polars_regerr.spelling import FLAGS
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -22,6 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             # A pipe on Windows would otherwise get the local code page.
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     arguments = build_parser().parse_args(argv)
+    token = FLAGS.set(flags_of(arguments))
     try:
         return run(arguments)
     except KeyboardInterrupt:
@@ -32,5 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 141
     except (Exception, pl.exceptions.PanicException) as error:
         message = guard_message(error) or first_line(error)
-        print(f"regerr: error: {printable(with_flags(message))}", file=sys.stderr)
+        print(f"regerr: error: {printable(message)}", file=sys.stderr)
         return MISTAKE
+    finally:
+        FLAGS.reset(token)

@@ -14,8 +14,8 @@ from polars_regerr.analysis.request import wanted_for
 from polars_regerr.analysis.results import Result
 from polars_regerr.analysis.summary import as_summary
 from polars_regerr.cli.gates import failure
+from polars_regerr.cli.metrics import parse_metrics
 from polars_regerr.cli.parser import GATE_FAILED, TEXT_OPTIONS
-from polars_regerr.cli.spellings import parse_metrics, with_flags
 from polars_regerr.io.origins import local_path, refuse_to_replace
 from polars_regerr.io.paths import list_files
 from polars_regerr.io.scan import open_source
@@ -139,6 +139,8 @@ def _from_rows(flags: Namespace) -> rg.Report | rg.Summary | Result:
             raise ValueError(
                 "--quantiles and --samples describe one model; give at most one --pred"
             )
+        if len(dict(flags.quantiles)) < len(set(flags.quantiles)):
+            raise ValueError("--quantiles names two columns for one level")
         y_pred = rg.Forecast(*flags.pred, quantiles=dict(flags.quantiles), samples=flags.samples)
     if not flags.true or not y_pred:
         raise ValueError("name the actual values with --true and the predictions with --pred")
@@ -218,12 +220,12 @@ def _show(result: rg.Report | Result, flags: Namespace) -> None:
     shown = flags.format or (None if flags.out else "table")
     table = result.table if isinstance(result, rg.Report) else result
     if shown == "table":
-        print(as_text(result, list(map(with_flags, result.notes))))
+        print(as_text(result))
         return
     if shown == "json":
         print(table.write_json())
     elif shown == "csv":
         print(without_formulas(table.lazy()).collect().write_csv(), end="")
     # Data and files have no place for the notes, so they go beside them.
-    for note in result.notes if sys.stderr.isatty() else ():
-        print(printable(with_flags(note)), file=sys.stderr)
+    for note in result.notes:
+        print(printable(note), file=sys.stderr)

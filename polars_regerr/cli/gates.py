@@ -7,7 +7,8 @@ import polars as pl
 
 from polars_regerr.analysis.report import Report
 from polars_regerr.analysis.results import Result
-from polars_regerr.options import as_condition, check_choice
+from polars_regerr.conditions import holds, parse_condition
+from polars_regerr.options import check_choice
 from polars_regerr.render.tables import Cell, Table, across_groupings, cell, printable
 from polars_regerr.render.terminal import table_text
 
@@ -25,8 +26,7 @@ def failure(text: str, result: Report | Result) -> str | None:
         if sql.lstrip().startswith(prefix):
             table, sql = table.filter(grouping=grouping.name), sql.lstrip().removeprefix(prefix)
             break
-    condition = as_condition("--fail-if", sql)
-    assert condition is not None
+    condition = parse_condition("fail_if", sql)
     names = list(dict.fromkeys(condition.meta.root_names()))
     for name in names:
         check_choice("a column of --fail-if", name, table.columns)
@@ -40,11 +40,7 @@ def failure(text: str, result: Report | Result) -> str | None:
     is_unknown = pl.any_horizontal(False, *(pl.col(name).is_null() for name in measured))
     if kind == "drift":
         is_unknown &= pl.col("grouping") == groupings[0].name
-    # Only in a whole query does Polars know to take '2024-01-01' for a date.
-    holds = table.sql(f"SELECT {sql} FROM self").to_series()
-    if holds.dtype != pl.Boolean:
-        raise ValueError(f'--fail-if takes a condition, such as "mae > 15"; got {text!r}')
-    failed = table.filter(pl.lit(holds).fill_null(is_unknown))
+    failed = table.filter(pl.lit(holds("fail_if", sql, table)).fill_null(is_unknown))
     if failed.is_empty():
         return None
     with suppress(pl.exceptions.PolarsError):

@@ -49,7 +49,26 @@ _EXIT = (
 _KEYS = "KEY[,KEY]"
 
 
+_FLAGS = {"format": "input-format", "sample_weight": "weight", "y_true": "true", "y_pred": "pred"}
+
+
+class _StoreOnce(argparse.Action):
+    """Argparse would forget all but the last value of a flag that is repeated."""
+
+    def __call__(self, parser: Any, flags: Any, value: Any, flag: str | None = None) -> None:
+        first = vars(flags).setdefault(f"first {self.dest}", value)
+        if first != value:
+            both = {_KEYS: f"{first},{value}", "CONDITION": f'"({first}) and ({value})"'}
+            way = f", as in {flag} {both[self.metavar]}" if self.metavar in both else ""
+            parser.error(f"{flag} is given twice, as {first} and {value}; give it once{way}")
+        setattr(flags, self.dest, value)
+
+
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.register("action", None, _StoreOnce)
+
     def error(self, message: str) -> NoReturn:
         self.exit(MISTAKE, f"regerr: error: {message} (see {self.prog} --help)\n")
 
@@ -81,6 +100,12 @@ def build_parser() -> argparse.ArgumentParser:
         _add_shapes(command.add_argument_group("shapes of data").add_argument, name)
         _add_reading(command.add_argument_group("files, where they leave it open").add_argument)
     return parser
+
+
+def flags_of(arguments: argparse.Namespace) -> dict[str, str]:
+    """For messages, the flag that stands for each of the library's arguments."""
+    names = {name: name for name in vars(arguments)} | _FLAGS
+    return {name: "--" + flag.replace("_", "-") for name, flag in names.items()}
 
 
 def _several(metavar: str, help: str, **more: Any) -> dict[str, Any]:

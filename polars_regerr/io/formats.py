@@ -3,6 +3,8 @@
 from pathlib import PurePosixPath
 from typing import Literal
 
+from polars_regerr.spelling import option
+
 Format = Literal["parquet", "ipc", "ipc_stream", "csv", "ndjson", "json", "excel"]
 
 SUFFIXES: dict[str, Format] = {
@@ -36,6 +38,7 @@ def format_of(path: object) -> Format:
     if (suffix := suffix_of(path)) not in SUFFIXES:
         known = ", ".join(SUFFIXES)
         raise ValueError(
-            f"cannot tell the format of {path} from its suffix; use one of {known}, or pass format="
+            f"cannot tell the format of {path} from its suffix; use one of {known}, or "
+            f"pass {option('format')}"
         )
     return SUFFIXES[suffix]

@@ -10,6 +10,7 @@ import polars as pl
 from polars_regerr.metrics.bounds import matching_uppers
 from polars_regerr.metrics.forecasts import Forecast
 from polars_regerr.reductions.base import Resolver, Scope, TypedColumn, at_plan_time
+from polars_regerr.spelling import argument
 
 Columns = str | pl.Expr | Forecast | float | Sequence[str | pl.Expr | Forecast]
 
@@ -149,7 +150,9 @@ def check_dtype(role: str, column: TypedColumn) -> None:
         way_out = "explode or unnest it first"
     else:
         way_out = "if it holds numbers, cast it with .cast(pl.String).cast(pl.Float64)"
-    raise TypeError(f"{role} column {_name(column)!r} has dtype {dtype}, not a number; {way_out}")
+    raise TypeError(
+        f"{argument(role)} column {_name(column)!r} has dtype {dtype}, not a number; {way_out}"
+    )
 
 
 def _name(column: TypedColumn) -> str:

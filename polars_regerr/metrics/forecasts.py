@@ -9,6 +9,7 @@ import polars as pl
 
 from polars_regerr.options import as_expression, check_share
 from polars_regerr.reductions.base import TypedColumn, at_plan_time
+from polars_regerr.spelling import advice
 
 _DIGITS = 9
 
@@ -126,7 +127,7 @@ class Forecast:
         if not self.sample_columns:
             raise ValueError(
                 f"{self.label!r} has no quantile at {level}; its levels are {list(self.levels)}. "
-                f"Name them with rg.Forecast, or as in {self.label}-lo-80 and {self.label}-hi-80"
+                f"Name them {self.how_to_name_levels()}"
             )
 
         def of_samples(typed: list[TypedColumn]) -> pl.Expr:
@@ -140,6 +141,11 @@ class Forecast:
             return pl.when(typed[0][0].is_not_null()).then(listed.list.agg(value))
 
         return at_plan_time([self.draws()], of_samples)
+
+    def how_to_name_levels(self) -> str:
+        """For a message, the ways to say which columns hold a model's quantiles."""
+        way = advice("rg.Forecast", "--quantiles or --samples")
+        return f"with {way}, or as in {self.label}-lo-80 and {self.label}-hi-80"
 
     def draws(self) -> pl.Expr:
         """The samples as one Struct, Array or List column; null unless all of them are there."""

@@ -11,6 +11,7 @@ from polars_regerr.guard import guard, passes
 from polars_regerr.options import check_flag
 from polars_regerr.reductions.base import ReducerFactory, TypedColumn, Weight, only_where
 from polars_regerr.reductions.whole import Whole
+from polars_regerr.spelling import argument, metric_option
 
 WEIGHT = "sample_weight"
 
@@ -41,7 +42,7 @@ class Pairs:
             factor = self._float(WEIGHT)
             negative = self.complete & (factor < 0)
             self._conditions["weighs"] = factor.ne_missing(0.0)
-            fine = passes(bad=negative, message="sample_weight must not be negative")
+            fine = passes(bad=negative, message=f"{argument(WEIGHT)} must not be negative")
             weight = Weight(only_where(self.complete & fine, factor), factor)
         self.true = self.column(self._true)
         self.reduce = reducer(self.true, weight)
@@ -130,7 +131,8 @@ class Domain:
 
     def __init__(self, metric: str, needs: str, *, strict: bool) -> None:
         check_flag("strict", strict)
-        self._message = f"{metric} needs {needs}; strict=False gives NaN instead"
+        lenient = metric_option(metric, "strict=False", "strict=false")
+        self._message = f"{metric} needs {needs}; {lenient} gives NaN instead"
         self._strict = strict
 
     def apply(self, value: pl.Expr, *, outside: pl.Expr) -> pl.Expr:

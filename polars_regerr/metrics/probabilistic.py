@@ -15,6 +15,7 @@ from polars_regerr.metrics.quantiles import OF_FORECAST, pinball_loss
 from polars_regerr.metrics.relative import ALL_ZERO, over_mean_size
 from polars_regerr.metrics.scaled import mean_by_scale, scale_argument
 from polars_regerr.reductions.base import total
+from polars_regerr.spelling import metric_option
 
 # Up to here, taking all pairs of columns is faster than sorting each row.
 _MOST_PAIRED_SAMPLES = 40
@@ -88,13 +89,18 @@ def wql(
     return evaluate("wql", formula, {"y_true": y_true, **columns}, options)
 
 
+def alphas_of(metric: str) -> str:
+    """For a message, the option that picks a metric's levels."""
+    return metric_option(metric, "alphas=", "alphas=0.1/0.5/0.9")
+
+
 def _forecasts(name: str, y_pred: Columns) -> list[Forecast]:
     forecasts = forecasts_in(y_pred)
     for forecast in forecasts:
         if forecast.is_plain:
             raise ValueError(
                 f"{name} needs quantiles or samples, and {forecast.label!r} has none; name them "
-                f"with rg.Forecast, or as in {forecast.label}-lo-80 and {forecast.label}-hi-80"
+                f"{forecast.how_to_name_levels()}"
             )
     if not forecasts:
         raise TypeError(f"{name} takes an rg.Forecast with quantiles or samples, or a list of them")
@@ -107,12 +113,12 @@ def _of_quantiles(
     """The loss of each row, and the columns that it reads."""
     if alphas is None and len({tuple(forecast.levels) for forecast in forecasts}) > 1:
         raise ValueError(
-            f"these forecasts differ in their levels; give {name} the shared ones as alphas="
+            f"these forecasts differ in their levels; give the shared ones as {alphas_of(name)}"
         )
     listed = [alphas] if isinstance(alphas, int | float) else alphas
     levels = sorted({*(forecasts[0].levels if listed is None else listed)})
     if not levels:
-        raise ValueError(f"{name} needs the levels of quantiles; pass alphas=")
+        raise ValueError(f"{name} needs the levels of quantiles; pass {alphas_of(name)}")
     roles = {"y_pred" if level == levels[0] else f"quantile {level}": level for level in levels}
 
     def loss(pairs: Pairs) -> pl.Expr:

@@ -16,12 +16,9 @@ _GAP = "  "
 _NARROWEST_LABEL = 8
 
 
-def as_text(result: "Report | Result", notes: list[str] | None = None) -> str:
-    """The tables of a result, then its notes or those given."""
-    blocks = [
-        *map(table_text, tables_of(result)),
-        "\n".join(map(printable, result.notes if notes is None else notes)),
-    ]
+def as_text(result: "Report | Result") -> str:
+    """The tables of a result, then its notes."""
+    blocks = [*map(table_text, tables_of(result)), "\n".join(map(printable, result.notes))]
     return "\n\n".join(filter(None, blocks))
 
 

@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
+from polars_regerr.spelling import option
+
 _SEPARATORS = (",", ";", "\t", "|")
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 
@@ -51,7 +53,7 @@ def find_header(lines: list[str], separator: str | None, wanted: Collection[str]
         row = lines[header.lines - 1].strip()
         raise ValueError(
             f"the row {row[:80]!r} has {len(header.names)} cells, but no header above it names "
-            "that many; mend the header, or pass separator="
+            f"that many; mend the header, or pass {option('separator')}"
         )
     names_used = [name or f"column_{position}" for position, name in enumerate(header.names, 1)]
     for name, count in Counter(names_used).items():

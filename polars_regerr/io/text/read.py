@@ -26,6 +26,7 @@ from polars_regerr.io.text.records import Records
 from polars_regerr.io.text.totals import SUSPECT, label_columns, refuse_totals, suspects
 from polars_regerr.io.text.values import TEXT, Reading, Role, judge, settle
 from polars_regerr.options import check_choice
+from polars_regerr.spelling import option
 
 _EXAMPLES = 20
 _MOST_CODES = 10_000
@@ -300,7 +301,7 @@ class _Table:
             except UnicodeError:
                 raise ValueError(
                     f"it is not {self._options.encoding} text; name its encoding, as in "
-                    "encoding='cp1252' or encoding='utf-16'"
+                    f"{option('encoding', 'cp1252')} or {option('encoding', 'utf-16')}"
                 ) from None
             except (LookupError, csv.Error) as error:
                 raise ValueError(str(error)) from None

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo, available_timezones
 import polars as pl
 
 from polars_regerr.guard import guard
+from polars_regerr.spelling import option
 
 Role = Literal["number", "label", "date"] | None
 """What a column is wanted as; None leaves that to its values."""
@@ -153,7 +154,8 @@ def settle(
         is_plain = not reading.unit and not len(_misfits(Reading("plain", pl.Float64()), text))
         if decimal and decimal not in marks:
             return _unclear(
-                f"holds {misfits[name][decimal][0]!r}, which is no number with decimal={decimal!r}"
+                f"holds {misfits[name][decimal][0]!r}, which is no number with "
+                f"{option('decimal', decimal)}"
             )
         if not marks:
             examples = " and ".join(repr(misfits[name][mark][0]) for mark in _MARKS)
@@ -169,7 +171,7 @@ def settle(
         marked = text.filter(text.str.contains("[.,]"))
         problem = (
             f"holds {marked[0]!r}, which is ambiguous: its mark may set off decimals or "
-            "thousands; pass decimal='.' or decimal=','"
+            f"thousands; pass {option('decimal', '.')} or {option('decimal', ',')}"
             if len(marks) > 1 and len(marked)
             else ""
         )
@@ -205,7 +207,7 @@ def _as_number(present: pl.Series, role: Role) -> Reading:
         example = present.filter(units == reading.unit)[0]
         return _unclear(f"holds {example!r} and {words[0]!r}, which are not in one unit")
     if len(words):
-        way_out = "" if role else ", or name the column in labels= to read it as text"
+        way_out = "" if role else f", or name the column in {option('labels')} to read it as text"
         return _unclear(
             f"holds {words[0]!r}, which is not a number; mend or empty that cell{way_out}"
         )
@@ -299,6 +301,6 @@ def _as_date(present: pl.Series, role: Role, date_format: str | None) -> Reading
     # Short and long month names are the same reading; day-first and month-first are not.
     if len({form.replace("%B", "%b") for form in forms}) == 1:
         return Reading("date", dtype, forms[:1], unit)
-    choices = " or date_format=".join(map(repr, forms))
-    problem = f"holds {present[0]!r}, which is an ambiguous date; pass date_format={choices}"
+    choices = " or ".join(option("date_format", form) for form in forms)
+    problem = f"holds {present[0]!r}, which is an ambiguous date; pass {choices}"
     return Reading("date", dtype, forms, unit, problem)

@@ -14,6 +14,7 @@ from polars_regerr.io.text.cells import HEAD_ROWS
 from polars_regerr.io.text.delimited import Delimited
 from polars_regerr.io.text.header import loosely
 from polars_regerr.options import check_choice, needs_extra
+from polars_regerr.spelling import option
 
 with needs_extra("excel", "reading a workbook"):
     import python_calamine as calamine
@@ -65,7 +66,7 @@ def _choose(book: Any, wanted: Collection[str], name: str | None, has_merges: bo
         raise ValueError("it is empty")
     if len(fitting or filled) > 1:
         listed = ", ".join(repr(sheet.name) for sheet in fitting or filled)
-        raise ValueError(f"it has the sheets {listed}; choose one with sheet=")
+        raise ValueError(f"it has the sheets {listed}; choose one with {option('sheet')}")
     return (fitting or filled)[0]
 
 
