@@ -4,13 +4,19 @@ import gzip
 import json
 import math
 import pickle
+import subprocess
+import sys
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime
+from decimal import Decimal
 from zoneinfo import ZoneInfo
 
 import openpyxl
 import polars as pl
 import pytest
-from reference import close
+import xlsxwriter
+from reference import close, value
 
 import polars_regerr as rg
 
@@ -53,6 +59,9 @@ def saved(tmp_path):
         CLEAN.replace("1234.25", '"1,234.25"'),
         CLEAN.replace(",\n", ",NA\n"),
         CLEAN.replace(",\n", ",#N/A\n"),
+        CLEAN.replace(",\n", ",#DIV/0!\n"),
+        CLEAN.replace("\n", ",\n").replace("pred,", "pred"),
+        "Week 3\n" + CLEAN.replace("\n", ",\n").replace("pred,", "pred").replace(",", "\t"),
         CLEAN.replace("\n12", "\nstore,y,pred\n12"),
     ],
 )
@@ -63,7 +72,8 @@ def test_same_rows_as_the_clean_file(content, saved):
 
 
 def test_compressed_and_encoded_files(saved):
-    assert rg.scan(saved(gzip.compress(CLEAN.encode()), "a.csv.gz")).collect().rows() == ROWS
+    for name in ("a.csv.gz", "B.CSV.GZ"):
+        assert rg.scan(saved(gzip.compress(CLEAN.encode()), name)).collect().rows() == ROWS
     for encoding in ("utf-16", "cp1252"):
         path = saved(CLEAN.replace("NA", "Köln").encode(encoding))
         with pytest.raises(ValueError, match="encoding="):
@@ -122,7 +132,8 @@ def test_keys_stay_as_typed(labels, expected, saved):
         (CLEAN + "Total,1232.75,6\n,,\n", "'Total', looks like a total"),
         (CLEAN + "Total,1232.75,6\nSource: x,,\n", "'Total', looks like a total"),
         ('y,pred,store\n1,2,"big\n3,4,a\n', "quote before 'big' is not closed"),
-        ("y,pred\n1.5,2.5,\n3.5,4.5,\n", "has 3 cells"),
+        ("y,pred\n1.5,2.5\n3.5,4,5\n4,5,\n", "has 3 cells"),
+        ("y,pred\n" + "1,2,\n" * 300 + "3,4,5\n", "ends with '5', which has no header"),
         ("", "empty"),
     ],
 )
@@ -197,6 +208,7 @@ def test_both_spellings_of_an_accent_are_one_label(saved):
         ('y, g\n1, "a, b"\n3, c\n', {"y": [1, 3], "g": ["a, b", "c"]}),
         ('y,g\n1,"two\nlines, here"\n', {"y": [1], "g": ["two\nlines, here"]}),
         (f"id\n{10**22}\n", {"id": [str(10**22)]}),
+        pytest.param(f"y,g\n1,{'x' * 140_000}\n", {"y": [1], "g": ["x" * 140_000]}, id="long cell"),
     ],
 )
 def test_unusual_layouts(content, expected, saved):
@@ -205,7 +217,7 @@ def test_unusual_layouts(content, expected, saved):
 
 def test_a_data_row_never_becomes_the_header(saved):
     with pytest.raises(ValueError, match="3 cells"):
-        rg.scan(saved("y,p\n1.5,2.5,\n3.5,4.5,\n"))
+        rg.scan(saved("y,p\n1.5,2.5,1\n3.5,4.5,1\n"))
     with pytest.raises(ValueError, match="pass separator="):
         rg.scan(saved("y\n1,5\n2,5\n"))
     assert rg.report(saved("Sales, week 3\ny,p\n1,2\n"), "y", "p").table["mae"].item() == 1
@@ -458,8 +470,8 @@ def test_a_workbook_as_planners_keep_it(tmp_path):
 
 
 def test_text_stays_text_in_a_workbook(tmp_path):
-    labels = ["=1+1", "{=SUM(A1)}", "https://example.com", "007"]
-    rg.write({"=k": labels, "day": [date(2024, 1, 2)] * 4, "x": [0.5] * 4}, tmp_path / "a.xlsx")
+    labels = ["=1+1", "<r>R&D</r>", "{=SUM(A1)}", "https://example.com", "007"]
+    rg.write({"=k": labels, "day": [date(2024, 1, 2)] * 5, "x": [0.5] * 5}, tmp_path / "a.xlsx")
     cells = next(openpyxl.load_workbook(tmp_path / "a.xlsx").active.columns)
     assert [(c.value, c.data_type, c.hyperlink) for c in cells] == [
         (t, "s", None) for t in ["=k", *labels]
@@ -501,3 +513,112 @@ def test_records_that_differ_between_files_are_refused(second, cause, saved):
     files = [saved('{"y": 1, "p": 2, "g": 20240101}', "a.ndjson"), saved(second, "b.ndjson")]
     with pytest.raises(ValueError, match=cause):
         rg.report(files, "y", "p", by="g")
+
+
+def test_totals_count_for_nothing_once_they_are_filtered_out(saved, engine):
+    path = saved(
+        "id,ds,y,p\nTotal,1,30,36\nA,1,10,12\nB,1,20,24\nTotal,2,32,38\nA,2,11,13\nB,2,21,25"
+    )
+    assert rg.report(path, "y", "p", where="id <> 'Total'").table["mae"].item() == 3
+    rows = rg.scan(path)
+    assert value(rows.filter(pl.col("id") != "Total"), rg.mae("y", "p"), engine) == 3
+    with pytest.raises(pl.exceptions.PolarsError, match="looks like a total"):
+        value(rows, rg.mae("y", "p"), engine)
+    with pytest.raises(ValueError, match="looks like a total"):
+        rg.report(path, "y", "p", where="ds = 1")
+
+
+def test_a_date_format_reads_the_start_of_a_span(saved):
+    path = saved("t,y\n31.01.2020 23:00 - 01.02.2020 00:00 (CET),1\n")
+    found = rg.scan(path, date_format="%d.%m.%Y %H:%M").collect()["t"]
+    assert found.to_list() == [datetime(2020, 1, 31, 23)]
+
+
+def test_a_ragged_row_never_aborts_the_process(saved):
+    path = saved("y,p,g\n1,2,a\n3,4,a\n5,7,b\nExported on Monday\n")
+    command = [sys.executable, "-m", "polars_regerr", "report", path, "--true", "y", "--pred", "p"]
+    with ThreadPoolExecutor(6) as pool:
+        runs = pool.map(lambda _: subprocess.run(command, capture_output=True), range(18))
+    assert {run.returncode for run in runs} == {2}
+
+
+@pytest.fixture
+def sheet_of(tmp_path):
+    def save(*rows):
+        with xlsxwriter.Workbook(tmp_path / "a.xlsx", {"default_date_format": "d/m/yy"}) as book:
+            book.add_worksheet().hide()
+            sheet = book.add_worksheet()
+            sheet.activate()
+            for i, row in enumerate(rows):
+                sheet.write_row(i, 0, row)
+        return tmp_path / "a.xlsx"
+
+    return save
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "expected"),
+    [
+        ([1.234, "2,5", -3.125], {"decimal": ","}, [1.234, 2.5, -3.125]),
+        ([1.234, "2,5", -3.125], {}, [1.234, 2.5, -3.125]),
+        ([1.234, 1.5e-7], {"decimal": ","}, [1.234, 1.5e-7]),
+        ([1.234, "1.234"], {"decimal": ","}, [1.234, 1234]),
+        (
+            [date(2024, 3, 1), "02/03/2024"],
+            {"date_format": "%d/%m/%Y"},
+            [date(2024, 3, d) for d in (1, 2)],
+        ),
+        ([date(2024, 3, 1)], {"date_format": "%Y-%d-%m"}, [date(2024, 3, 1)]),
+        ([datetime(1950, 3, 1, 8)], {"date_format": "%d/%m/%y"}, [datetime(1950, 3, 1, 8)]),
+    ],
+)
+def test_typed_cells_keep_their_values(cells, options, expected, sheet_of):
+    path = sheet_of(["x", "y"], *([cell, 1] for cell in cells))
+    assert rg.scan(path, **options).collect()["x"].to_list() == expected
+
+
+def test_typed_cells_settle_no_mark_for_text(sheet_of):
+    with pytest.raises(ValueError, match="'1,234', which is ambiguous"):
+        rg.report(sheet_of(["y", "p"], [1.5, "1,234"]), "y", "p")
+
+
+def test_a_formula_that_was_never_calculated_is_no_zero(sheet_of):
+    path = sheet_of(["y", "p", "q"], [1, "=A2", 0], [2, "=A3", 0])
+    with pytest.raises(ValueError, match="formula in B2 that was never calculated"):
+        rg.report(path, "y", "p")
+    assert rg.report(path, "y", "q").table["mae"].item() == 1.5
+    with xlsxwriter.Workbook(path) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["y", "p"])
+        for row in (1, 2):
+            sheet.write(row, 0, row)
+            sheet.write_formula(row, 1, f"=A{row + 1}-1", value=row - 1)
+    assert rg.scan(path).collect()["p"].to_list() == [0, 1]
+
+
+def test_long_decimals_survive_a_workbook(tmp_path):
+    ids = ["12345678901234567890", "12345678901234567891"]
+    rg.write({"id": list(map(Decimal, ids)), "y": [1, 2]}, tmp_path / "a.xlsx")
+    assert rg.scan(tmp_path / "a.xlsx").collect()["id"].to_list() == ids
+
+
+def test_an_opendocument_sheet(tmp_path):
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text", "manifest")
+    )
+    cells = (
+        '<table:table-cell office:value-type="string"><text:p>y</text:p></table:table-cell>',
+        '<table:table-cell office:value-type="float" office:value="1.5"/>',
+    )
+    rows = "".join(f"<table:table-row>{cell}</table:table-row>" for cell in cells)
+    with zipfile.ZipFile(tmp_path / "a.ods", "w") as file:
+        file.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        file.writestr("META-INF/manifest.xml", f"<manifest:manifest {spaces}/>")
+        file.writestr(
+            "content.xml",
+            f"<office:document-content {spaces}><office:body><office:spreadsheet><table:table "
+            f'table:name="S">{rows}</table:table></office:spreadsheet></office:body>'
+            "</office:document-content>",
+        )
+    assert rg.scan(tmp_path / "a.ods").collect().to_dicts() == [{"y": 1.5}]

@@ -24,7 +24,7 @@ SUFFIXES: dict[str, Format] = {
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "excel"),
 }
 TEXT_FORMATS = ("csv", "ndjson", "json", "excel")
-COMPRESSIONS = (".gz", ".zst")
+COMPRESSIONS = {".gz": "gzip", ".zst": "zstd"}
 
 
 def suffix_of(path: object) -> str:

@@ -3,16 +3,21 @@
 import io
 import os
 import re
+import tempfile
+import weakref
 from abc import ABC, abstractmethod
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from polars_regerr.io.formats import COMPRESSIONS
 from polars_regerr.io.text.values import Reading
 
 HEAD_ROWS = 200
@@ -57,11 +62,22 @@ def starts_with_letter(texts: pl.Series) -> pl.Series:
 
 def open_text(file: str, encoding: str) -> io.TextIOWrapper:
     """Open a file, compressed or not, as text without its byte-order mark."""
+    encoding = "utf-8-sig" if is_utf8(encoding) else encoding
+    return io.TextIOWrapper(open_bytes(file), encoding, newline="")
+
+
+def open_bytes(file: str) -> Any:
+    """Open a file as the pyarrow stream of its content, which may be compressed."""
     import pyarrow as pa
 
-    return io.TextIOWrapper(
-        pa.input_stream(file), "utf-8-sig" if is_utf8(encoding) else encoding, newline=""
-    )
+    return pa.input_stream(file, COMPRESSIONS.get(Path(file).suffix.lower()))
+
+
+def scratch_file(owner: object) -> tuple[io.TextIOWrapper, str]:
+    """A new file for UTF-8 text and its path. It lives as long as its `owner`."""
+    handle, path = tempfile.mkstemp(".csv")
+    weakref.finalize(owner, os.unlink, path)
+    return open(handle, "w", encoding="utf-8", newline=""), path
 
 
 def is_utf8(encoding: str) -> bool:

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import shutil
 from collections.abc import Collection, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
@@ -20,39 +21,55 @@ from polars_regerr.io.text.cells import (
     Unusual,
     count_in,
     is_utf8,
+    open_bytes,
     open_text,
+    scratch_file,
     starts_with_letter,
 )
-from polars_regerr.io.text.header import find_header
+from polars_regerr.io.text.header import ROW_END, find_header
 from polars_regerr.io.text.values import MISSING, Reading
 
 _BATCH_ROWS = 100_000
+_LONGEST_CELL = 2**31 - 1
 
 
 class Delimited(Cells):
-    """Read by Polars if it proves to be regular, and else by pyarrow, which names a bad row."""
+    """Read by Polars if it proves to be regular, else by pyarrow, and at last by Python."""
 
     def __init__(
         self, file: str, wanted: Collection[str], separator: str | None, encoding: str
     ) -> None:
-        self.file, self._encoding = file, encoding
-        with open_text(file, encoding) as text:
+        if not is_utf8(encoding):
+            copy, path = scratch_file(self)
+            with open_text(file, encoding) as text, copy:
+                shutil.copyfileobj(text, copy)
+            file = path
+        self.file = file
+        csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+        with open_text(file, "utf-8") as text:
             self._lines = list(islice(text, HEAD_ROWS))
         self._header = find_header(self._lines, separator, wanted)
         self.separator, names = self._header.separator, self._header.names
         body = self._lines[self._header.lines :]
         rows = csv.reader(body, delimiter=self.separator, skipinitialspace=True)
         self.head = _tidy(self._frame([row for row in rows if len(row) == len(names)]))
+        self.head = self.head.drop(ROW_END, strict=False)
         # pyarrow and Polars take the quotes of `1, "a, b"` for text, and so split the cell.
-        self._has_loose_quotes = any(f'{self.separator} "' in line for line in body)
-        is_plain_file = is_utf8(encoding) and Path(file).suffix.lower() not in COMPRESSIONS
-        self._is_fast = is_plain_file and not self._has_loose_quotes
+        self._needs_python = any(f'{self.separator} "' in line for line in body)
+        is_plain_file = Path(file).suffix.lower() not in COMPRESSIONS
+        self._is_fast = is_plain_file and not self._needs_python
         # Columns of figures can be skipped if no word in them, such as "Total", can be missed.
         self._figures = [c.name for c in self.head[:, 1:-1] if not starts_with_letter(c).any()]
-        if any('"' in line for line in body) or self.head[:, -1].has_nulls():
+        if any('"' in line for line in body) or ROW_END in names or self.head[:, -1].has_nulls():
             self._figures = []
 
     def batches(self, readings: Mapping[str, Reading]) -> Iterator[pl.DataFrame]:
+        for batch in self._batches(readings):
+            if ROW_END in batch.columns and (longer := batch.drop_nulls(ROW_END)).height:
+                raise ValueError(f"a row ends with {longer[ROW_END][0]!r}, which has no header")
+            yield batch
+
+    def _batches(self, readings: Mapping[str, Reading]) -> Iterator[pl.DataFrame]:
         if self._is_fast:
             skipped = [name for name in self._figures if name not in readings]
             try:
@@ -61,7 +78,7 @@ class Delimited(Cells):
                 self._is_fast, self._figures = bool(skipped), []
                 raise Unusual from None
             return
-        for batch in self._by_python() if self._has_loose_quotes else self._by_pyarrow():
+        for batch in self._by_python() if self._needs_python else self._by_pyarrow():
             self._refuse_unclosed_quote(batch)
             yield _tidy(batch)
 
@@ -133,43 +150,24 @@ class Delimited(Cells):
         import pyarrow as pa
         import pyarrow.csv
 
-        ragged: list[Any] = []
-
-        def on_ragged_row(row: Any) -> str:
-            if not row.text.strip(f" \t\x1a{self.separator}"):
-                return "skip"
-            ragged.append(row)
-            return "error"
-
-        names, skipped = self._header.names, self._header.lines
+        # A Python callback, such as one for ragged rows, could abort the process as it exits.
+        names = self._header.names
         try:
             reader = pyarrow.csv.open_csv(
-                self.file,
+                open_bytes(self.file),
                 pyarrow.csv.ReadOptions(
-                    column_names=names,
-                    skip_rows=skipped,
-                    encoding=self._encoding,
-                    block_size=1 << 22,
+                    column_names=names, skip_rows=self._header.lines, block_size=1 << 22
                 ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=self.separator,
-                    newlines_in_values=True,
-                    invalid_row_handler=on_ragged_row,
-                ),
+                pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=True),
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
             )
             yield from map(pl.DataFrame, reader)
-        except pa.ArrowInvalid as error:
-            if ragged and f'{self.separator} "' in ragged[0].text:
-                self._has_loose_quotes = True
-                raise Unusual from None
-            if ragged:
-                raise self._ragged(ragged[0].text, ragged[0].actual_columns) from None
-            if len(self._lines) > skipped:  # Else it is a header alone.
-                raise UnicodeError if "UTF8" in str(error) else error from None
+        except pa.ArrowInvalid:
+            self._needs_python = True
+            raise Unusual from None
 
     def _by_python(self) -> Iterator[pl.DataFrame]:
-        with open_text(self.file, self._encoding) as text:
+        with open_text(self.file, "utf-8") as text:
             body = islice(text, self._header.lines, None)
             rows = csv.reader(body, delimiter=self.separator, skipinitialspace=True)
             filled = (row for row in rows if "".join(row).strip(" \t\x1a"))
@@ -183,7 +181,8 @@ class Delimited(Cells):
 
     def _ragged(self, row: str, cells: int) -> ValueError:
         return ValueError(
-            f"the row {row[:80]!r} has {cells} cells where the header has "
+            f"the row {row[:80]!r} has {cells} cells where the "
+            f"{'others have' if ROW_END in self._header.names else 'header has'} "
             f"{len(self._header.names)}; mend it, and quote cells that hold {self.separator!r}"
         )
 

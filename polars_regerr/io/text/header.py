@@ -4,9 +4,13 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Collection
+from itertools import takewhile
 from typing import NamedTuple
 
 from polars_regerr.spelling import option
+
+ROW_END = "\x1fend"
+"""Names the empty last cell in a file whose rows, unlike its header, end with a separator."""
 
 _SEPARATORS = (",", ";", "\t", "|")
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
@@ -85,6 +89,11 @@ def _header_for(lines: list[str], separator: str, wanted: set[str]) -> tuple[_Fi
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows = [([cell.strip() for cell in row], reader.line_num) for row in reader]
     rows = [(cells, line) for cells, line in rows if any(cells)] or [([""], 1)]
+    ends_empty = takewhile(lambda row: not row[0][-1], reversed(rows))
+    above = len(rows) - 1 - len(list(ends_empty))
+    if 0 <= above < len(rows) - 1 and not any(map(_NUMBER.fullmatch, rows[above][0])):
+        names, below = rows[above][0], {len(cells) for cells, _ in rows[above + 1 :]}
+        names += [ROW_END] * (below == {len(names) + 1} and len(names) > 1)
     widths = Counter(len(cells) for cells, _ in rows)
     width = max(widths, key=lambda width: (width > 1, widths[width], width))
     last = max(_last_filled(cells) for cells, _ in rows if len(cells) == width)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from polars_regerr.guard import guard
 from polars_regerr.io.errors import reading, require_columns, require_same_columns
 from polars_regerr.io.formats import Format
 from polars_regerr.io.kinds import of_one_kind
@@ -23,7 +24,7 @@ from polars_regerr.io.text.cells import Cells, Unusual
 from polars_regerr.io.text.delimited import Delimited
 from polars_regerr.io.text.header import loosely
 from polars_regerr.io.text.records import Records
-from polars_regerr.io.text.totals import SUSPECT, label_columns, refuse_totals, suspects
+from polars_regerr.io.text.totals import SUSPECT, find_totals, label_columns, suspects
 from polars_regerr.io.text.values import TEXT, Reading, Role, judge, settle
 from polars_regerr.options import check_choice
 from polars_regerr.spelling import option
@@ -150,7 +151,9 @@ class _Table:
             elif format == "excel":
                 from polars_regerr.io.text.workbook import Sheet
 
-                self._cells = Sheet(file, anchors, options.sheet)
+                self._cells = Sheet(
+                    file, anchors, options.sheet, options.decimal, options.date_format
+                )
             else:
                 asked = [
                     n
@@ -190,10 +193,6 @@ class _Table:
                 self._take_head()
                 return False
             self._readings = own
-            if self._has_suspects:
-                rows = self._converted()
-                numbers = (n for n, dtype in rows.collect_schema().items() if dtype.is_numeric())
-                refuse_totals(rows, [n for n in numbers if _role(self._wanted, n) != "label"])
         return True
 
     def frame(self) -> pl.LazyFrame:
@@ -208,10 +207,23 @@ class _Table:
                 refusals.append(
                     each.refusal(pl.selectors.by_name(name).as_expr(), message).alias(name)
                 )
-        rows = self._converted().drop(SUSPECT).with_columns(refusals)
+        rows = self._without_totals(self._converted()).drop(SUSPECT).with_columns(refusals)
         # The others' names still serve to suggest what a misspelt one meant.
         unused = (name for name in self.names.values() if not self._wanted.uses(name))
         return rows.with_columns(pl.lit(None).alias(name) for name in unused)
+
+    def _without_totals(self, rows: pl.LazyFrame) -> pl.LazyFrame:
+        """The rows, whose numbers fail a query unless it has filtered out those of totals."""
+        numbers = [
+            name
+            for name, dtype in rows.collect_schema().items()
+            if dtype.is_numeric() and _role(self._wanted, name) != "label"
+        ]
+        if not self._has_suspects or not (found := find_totals(rows, numbers)):
+            return rows
+        values = pl.selectors.by_name(numbers).as_expr()
+        message = f"cannot read {self.file}: {found[1]}"
+        return rows.with_columns(guard(values, bad=found[0], message=message).name.keep())
 
     def _take_head(self) -> None:
         head, wanted = self._cells.head, self._wanted
@@ -300,7 +312,8 @@ class _Table:
                 yield
             except UnicodeError:
                 raise ValueError(
-                    f"it is not {self._options.encoding} text; name its encoding, as in "
+                    f"it holds a NUL byte or is not {self._options.encoding} text; name its "
+                    "encoding, as in "
                     f"{option('encoding', 'cp1252')} or {option('encoding', 'utf-16')}"
                 ) from None
             except (LookupError, csv.Error) as error:

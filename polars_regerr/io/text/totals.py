@@ -6,6 +6,7 @@ from itertools import takewhile
 import polars as pl
 
 from polars_regerr.io.text.cells import starts_with_letter
+from polars_regerr.spelling import option
 
 SUSPECT = "\x1ftotal"
 """A column with the label of each row that may be a total; "" for a row that has none."""
@@ -51,8 +52,8 @@ def suspects(
     return found.alias(SUSPECT)
 
 
-def refuse_totals(rows: pl.LazyFrame, numbers: list[str]) -> None:
-    """Raise if suspect rows hold the sums of the rows above them, below them, or of all others."""
+def find_totals(rows: pl.LazyFrame, numbers: list[str]) -> tuple[pl.Expr, str] | None:
+    """The suspects that hold the sums of the rows above, below or all others, and a message."""
     found, last = _with_matches(rows, numbers)
     label, row = pl.col(SUSPECT), pl.col("row")
     is_footer = (row > last - _FOOTER_ROWS) & (row > 0)
@@ -62,19 +63,20 @@ def refuse_totals(rows: pl.LazyFrame, numbers: list[str]) -> None:
     # A name such as "Total" is like any other unless most of its rows add up.
     add_up = (pl.col("most").mean() >= 0.5) & pl.col("several").any()
     totals = found.filter(label != "").filter(pl.col("closes") | (pl.col("most") & add_up))
-    for text in totals[SUSPECT].head(1):
-        raise ValueError(
-            f"a row, {text!r}, looks like a total of other rows; remove it, or rename it if it is "
-            "a prediction"
+    if totals.height:
+        return label.is_in(totals[SUSPECT].implode()), (
+            f"a row, {totals[SUSPECT][0]!r}, looks like a total of other rows; remove it, leave it "
+            f"out with {option('where')}, or rename it if it is a prediction"
         )
     # Without a label, they must all add up, and one must open or close the table.
     unnamed = found.filter(label == "")
     are_totals = pl.col("every").all() & pl.col("several").any() & row.is_in([0, last]).any()
     if unnamed.select(are_totals).item():
-        raise ValueError(
+        return label == "", (
             f"row {unnamed['row'][0] + 1} below the header has no label and holds the total of "
             "other rows; remove it, or label it if it is a prediction"
         )
+    return None
 
 
 def _with_matches(rows: pl.LazyFrame, numbers: list[str]) -> tuple[pl.DataFrame, int]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import datetime
+from functools import partial
 from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -15,6 +16,8 @@ Role = Literal["number", "label", "date"] | None
 """What a column is wanted as; None leaves that to its values."""
 
 MISSING = ["NA", "N/A", "n/a", "na", "#N/A", "#NA", "<NA>", "null", "NULL", "None", "\\N"]
+# A spreadsheet's errors, which are missing in a workbook too.
+MISSING += ["#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"]
 
 _MARKS = {".": ",", ",": "."}
 _SPACERS = " \u00a0\u202f'’"
@@ -23,6 +26,9 @@ _CODE = r"^0\d+$"
 _LONG_CODE = r"^\d{19,}$"
 _OFFSET = r"(:\d\d(?:\.\d+)?) ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)$"
 _NO_ZONE = "none"
+# Ends the format of a date that is the start of a span, as in `01.02.2020 - 02.02.2020`.
+_SPAN = " - …"
+_NANOSECONDS = r":\d\d\.\d{6}0*[1-9]"
 # Offsets don't name a place, so any zone that has them will do. These are tried first.
 _USUAL_ZONES = (
     *("UTC", *(f"Etc/GMT{hours:+d}" for hours in range(-14, 13))),
@@ -61,7 +67,7 @@ class Reading(NamedTuple):
             return text.cast(pl.String)
         if self.kind == "text":
             # Accents typed on a Mac and on Windows look alike, and so do both kinds of space.
-            return text.str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True)
+            return normalized(text, "NFC").str.replace_all("\u00a0", " ", literal=True)
         if self.kind in ("empty", "exact", "plain"):
             return text.cast(self.dtype, strict=False)
         return self._parse(text, self.forms[0])
@@ -78,6 +84,8 @@ class Reading(NamedTuple):
         odd = pl.any_horizontal(value.is_null(), *others)
         if self.kind == "number" and len(self.forms) > 1 and not self.problem:
             odd |= text.str.contains("[.,]")  # No value has had a mark so far.
+        if getattr(self.dtype, "time_unit", None) == "us":
+            odd |= text.str.contains(_NANOSECONDS)
         return odd & ~text.is_in(MISSING)
 
     def refusal(self, text: pl.Expr, message: str) -> pl.Expr:
@@ -88,19 +96,26 @@ class Reading(NamedTuple):
     def _parse(self, text: pl.Expr, form: str) -> pl.Expr:
         if self.kind == "number":
             return _parse_number(text, form, self.unit)
+        parse = partial(_parse_date, unit=getattr(self.dtype, "time_unit", "us"))
         if not self.unit:
-            return _parse_date(text, form)
+            return parse(text, form)
         # A time keeps the day and the hour that the file shows.
         has_offset = text.str.contains(_OFFSET)
-        shown = pl.when(has_offset).then(_parse_date(text.str.replace(_OFFSET, "$1"), form))
+        shown = pl.when(has_offset).then(parse(text.str.replace(_OFFSET, "$1"), form))
         if self.unit == _NO_ZONE:
             return shown
-        instant = _parse_date(text.str.replace(" ?UTC$", "Z"), form + "%#z")
+        instant = parse(text.str.replace(" ?UTC$", "Z"), form + "%#z")
         local = instant.dt.convert_time_zone(self.unit)
         return pl.when(local.dt.replace_time_zone(None) == shown).then(local)
 
 
 TEXT, EMPTY = Reading("text", pl.String()), Reading("empty", pl.Float64())
+
+
+def normalized(text: pl.Expr, form: Literal["NFC", "NFKC"]) -> pl.Expr:
+    """Text in a normal form of Unicode. ASCII is passed over, which is ten times as fast."""
+    beyond_ascii = pl.when(text.str.len_bytes() != text.str.len_chars()).then(text)
+    return beyond_ascii.str.normalize(form).fill_null(text)
 
 
 def judge(texts: pl.Series, role: Role, date_format: str | None, *, quoted: bool) -> Reading:
@@ -237,9 +252,11 @@ def _has_time(pattern: str) -> bool:
     return any(code in pattern for code in ("%H", "%I", "%T", "%R", "%+", "%s"))
 
 
-def _parse_date(text: pl.Expr, pattern: str) -> pl.Expr:
+def _parse_date(text: pl.Expr, pattern: str, unit: Literal["us", "ns"]) -> pl.Expr:
+    if pattern.endswith(_SPAN):
+        text, pattern = text.str.extract(r"^(.+?) [-–] "), pattern.removesuffix(_SPAN)
     if _has_time(pattern):
-        date = text.str.to_datetime(pattern, time_unit="us", strict=False)
+        date = text.str.to_datetime(pattern, time_unit=unit, strict=False)
     else:
         date = text.str.to_date(pattern, strict=False)
     # %Y would take the "24" of 1/2/24 for a year of the first century.
@@ -268,15 +285,17 @@ def _as_date(present: pl.Series, role: Role, date_format: str | None) -> Reading
     if re.search(_OFFSET, present[0]) and "z" not in (date_format or ""):
         unit = _zone_of(present)
 
+    precision = pl.Datetime("ns" if present.str.contains(_NANOSECONDS).any() else "us")
+    parse = Reading("date", precision, unit=unit)._parse
+
     def fitting(patterns: Sequence[str], texts: pl.Series) -> tuple[str, ...]:
-        parse = Reading("date", pl.Date(), unit=unit)._parse
         usable = [p for p in patterns if _has_time(p) or not unit]
         fits = texts.to_frame().select(
             parse(pl.first(), p).is_not_null().all().alias(p) for p in usable
         )
         return tuple(pattern for pattern in usable if fits[pattern].item())
 
-    first = fitting([date_format], present[:1]) if date_format else ()
+    first = fitting([date_format, date_format + _SPAN], present[:1]) if date_format else ()
     if not first and re.match(_LOOKS_LIKE_DATE, present[0]):
         # As a label, 1.2.10 is more likely a version than a day, and 2024-01 is plain as it is.
         days = [day for day in _DAYS if role != "label" or day != "%d.%m.%y"]
@@ -288,7 +307,6 @@ def _as_date(present: pl.Series, role: Role, date_format: str | None) -> Reading
         first = fitting([*(day + time for day in days for time in times), *months], present[:1])
     if not first:
         return None
-    parse = Reading("date", pl.Date(), unit=unit)._parse
     dtype = present[:1].to_frame().select(parse(pl.first(), first[0])).dtypes[0]
     if not (forms := fitting(first, present)):
         odd = _misfits(Reading("date", dtype, first[:1], unit), present)[0]

@@ -1,20 +1,25 @@
 """The cells of a workbook's sheet."""
 
 import csv
-import os
-import tempfile
-import weakref
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from datetime import date, datetime
+from decimal import Decimal
 from functools import partial
 from typing import Any
 
+import polars as pl
+
 from polars_regerr.io.formats import suffix_of
-from polars_regerr.io.text.cells import HEAD_ROWS
+from polars_regerr.io.text.cells import HEAD_ROWS, scratch_file
 from polars_regerr.io.text.delimited import Delimited
+from polars_regerr.io.text.formulas import uncalculated_formulas
 from polars_regerr.io.text.header import loosely
 from polars_regerr.options import check_choice, needs_extra
 from polars_regerr.spelling import option
+
+_AMBIGUOUS = r"\W*[1-9]\d{0,2},\d{3}\W*"
 
 with needs_extra("excel", "reading a workbook"):
     import python_calamine as calamine
@@ -23,24 +28,30 @@ with needs_extra("excel", "reading a workbook"):
 class Sheet(Delimited):
     """A sheet, saved as CSV so that its titles, blank rows and values are judged the same way."""
 
-    def __init__(self, file: str, wanted: Collection[str], sheet: str | None) -> None:
+    def __init__(
+        self,
+        file: str,
+        wanted: Collection[str],
+        name: str | None,
+        decimal: str | None,
+        date_format: str | None,
+    ) -> None:
+        has_merges = suffix_of(file) != ".ods"
         try:
             with open(file, "rb") as opened:
-                rows = _rows(
-                    _choose(
-                        calamine.load_workbook(opened), wanted, sheet, suffix_of(file) != ".ods"
-                    )
-                )
+                sheet = _choose(calamine.load_workbook(opened), wanted, name, has_merges)
         except calamine.CalamineError as error:
-            raise ValueError(str(error)) from None
-        timed = {i for row in rows for i, cell in enumerate(row) if isinstance(cell, datetime)}
-        handle, saved = tempfile.mkstemp(".csv")
-        weakref.finalize(self, os.unlink, saved)
-        with open(handle, "w", encoding="utf-8", newline="") as text:
-            csv.writer(text).writerows(
-                (_text(cell, i in timed) for i, cell in enumerate(row)) for row in rows
-            )
-        super().__init__(saved, wanted, ",", "utf-8")
+            raise ValueError(f"it is empty, damaged or no workbook ({error})") from None
+        rows = _rows(sheet, uncalculated_formulas(file, sheet.name), has_merges)
+        texts = (cell for row in rows for cell in row if isinstance(cell, str))
+        is_in_doubt = any(re.fullmatch(_AMBIGUOUS, text) for text in texts)
+        columns = (
+            _as_text(cells, decimal, date_format, is_in_doubt) for cells in zip(*rows, strict=True)
+        )
+        saved, path = scratch_file(self)
+        with saved:
+            csv.writer(saved).writerows(zip(*columns, strict=True))
+        super().__init__(path, wanted, ",", "utf-8")
 
 
 def _choose(book: Any, wanted: Collection[str], name: str | None, has_merges: bool) -> Any:
@@ -70,11 +81,14 @@ def _choose(book: Any, wanted: Collection[str], name: str | None, has_merges: bo
     return (fitting or filled)[0]
 
 
-def _rows(sheet: Any) -> list[list[Any]]:
+def _rows(sheet: Any, formulas: Mapping[tuple[int, int], str], has_merges: bool) -> list[list[Any]]:
     """The sheet's cells. An error cell is empty, and a label merged downwards is on each row."""
     rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
+    for (top, left), name in formulas.items():
+        if top < len(rows) and left < len(rows[top]) and rows[top][left] == 0:
+            rows[top][left] = f"a formula in {name} that was never calculated"
     first = sheet.start[1] if sheet.start else 0
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges if has_merges else ():
         is_inside = top < len(rows) and left < len(rows[top])
         # A number further right is more likely an amount, which must count once.
         if is_inside and (left == first or not isinstance(rows[top][left], float)):
@@ -83,8 +97,39 @@ def _rows(sheet: Any) -> list[list[Any]]:
     return [row[first:] for row in rows]
 
 
-def _text(cell: Any, is_timed: bool) -> str:
-    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15:
-        return str(int(cell))
-    # Among times, midnight comes as a date.
-    return f"{cell} 00:00:00" if is_timed and type(cell) is date else str(cell)
+def _as_text(
+    cells: Sequence[Any], decimal: str | None, date_format: str | None, is_in_doubt: bool
+) -> list[str]:
+    """A column's cells as text that reads back as their values, whatever its other cells say."""
+    has_commas = any(
+        isinstance(cell, str) and re.search(r"^\W*\d[\d. ]*,\d", cell) for cell in cells
+    )
+    is_timed = any(isinstance(cell, datetime) for cell in cells)
+    days = {cell for cell in cells if isinstance(cell, date)}
+    spelled = _in_format(days, date_format) if days and date_format else {}
+
+    def text(cell: Any) -> str:
+        if isinstance(cell, date):
+            # Among times, midnight comes as a date.
+            return spelled.get(cell) or str(cell) + " 00:00:00" * (is_timed and type(cell) is date)
+        if not isinstance(cell, float):
+            return str(cell)
+        if cell.is_integer() and abs(cell) < 1e15:
+            return str(int(cell))
+        if decimal is None and (has_commas or is_in_doubt):
+            # Without a mark, as in 1234e-3, it neither follows the text's mark nor settles it.
+            sign, digits, exponent = Decimal(repr(cell)).as_tuple()
+            return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"
+        return repr(cell).replace(".", decimal or ".")
+
+    return list(map(text, cells))
+
+
+def _in_format(days: Collection[date], date_format: str) -> dict[date, str]:
+    """The days as the sheet's text spells its own, unless that would change one of them."""
+    times = pl.Series([datetime.fromisoformat(day.isoformat()) for day in days])
+    with suppress(pl.exceptions.PolarsError):
+        texts = times.dt.to_string(date_format)
+        if texts.str.to_datetime(date_format, time_unit="us").equals(times):
+            return dict(zip(days, texts, strict=True))
+    return {}
