@@ -260,3 +260,23 @@ def test_metrics_pickle(window):
     pickled = pickle.dumps(metric)
     assert b"itertools" not in pickled  # From Python 3.14 on, its iterators don't pickle.
     assert ROWS.select(pickle.loads(pickled)).equals(ROWS.select(metric))
+
+
+@pytest.mark.parametrize(
+    ("targets", "predictions", "is_mispaired"),
+    [
+        (["water", "fat"], ["fat_p", "water_p"], True),
+        (["y_water", "y_fat", "y_salt"], ["predFat", "other", "pred_salt"], True),
+        (["y1", "y2"], ["y2_hat", "y1_hat"], True),
+        (["water", "fat"], ["water_p", "fat_p"], False),
+        (["fat", "fat_free"], ["fat_p", "fat_free_p"], False),
+        (["y_1", "y_2"], ["p_0", "p_1"], False),
+    ],
+)
+def test_targets_whose_names_show_a_mix_up_are_refused(targets, predictions, is_mispaired):
+    rows = pl.DataFrame({name: [1.0] for name in (*targets, *predictions)})
+    if is_mispaired:
+        with pytest.raises(ValueError, match=f"{predictions[0]!r} is paired with {targets[0]!r}"):
+            rows.select(rg.mae(targets, predictions))
+    else:
+        assert set(rows.select(rg.mae(targets, predictions)).row(0)) == {0}

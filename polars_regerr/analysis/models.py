@@ -9,7 +9,6 @@ import polars as pl
 
 from polars_regerr.analysis.keys import Column, as_list, named_columns
 from polars_regerr.io.errors import MissingColumnError
-from polars_regerr.metrics.bounds import matching_uppers, names_an_end
 from polars_regerr.metrics.catalogue import (
     Metric,
     find_metric,
@@ -19,7 +18,8 @@ from polars_regerr.metrics.catalogue import (
     traits_of,
 )
 from polars_regerr.metrics.forecasts import Forecast
-from polars_regerr.metrics.probabilistic import alphas_of
+from polars_regerr.metrics.names import matching_uppers, names_an_end
+from polars_regerr.metrics.probabilistic import alphas_of, crps
 from polars_regerr.spelling import advice, metric_option
 
 Models = Column | Forecast | Sequence[Column | Forecast]
@@ -147,16 +147,7 @@ def read_models(
     if not forecasts:
         raise ValueError("y_pred must be at least one column")
     for name, metric in metrics.items():
-        levels = {
-            label: list(each.levels)
-            for label, each in forecasts.items()
-            if each.levels and not each.sample_columns
-        }
-        if options_of(metric).get("alphas", ()) is None and len({*map(tuple, levels.values())}) > 1:
-            raise ValueError(
-                f"{name} over different levels cannot be compared, and the models have {levels}; "
-                f"give the shared ones as {alphas_of(name)}"
-            )
+        _require_one_formula(name, metric, forecasts)
     for (name, option), columns in option_columns(metrics, "row").items():
         try:
             named_columns(columns[0], schema)
@@ -176,6 +167,24 @@ def read_models(
         name: Model(forecast, {key: columns[i] for key, columns in own.items()})
         for i, (name, forecast) in enumerate(forecasts.items())
     }
+
+
+def _require_one_formula(name: str, metric: Metric, forecasts: Mapping[str, Forecast]) -> None:
+    """A score over some levels is on another scale than one over others, or over samples."""
+    if options_of(metric).get("alphas", ()) is not None:
+        return
+    by_samples = split_options(metric)[0] is crps
+    read = {
+        label: "samples" if by_samples and each.sample_columns else str(list(each.levels))
+        for label, each in forecasts.items()
+        if not each.is_plain
+    }
+    if len(set(read.values())) > 1:
+        listed = ", ".join(f"{label!r} has {what}" for label, what in read.items())
+        raise ValueError(
+            f"{name} over different levels, or over levels and samples, cannot be compared, and "
+            f"{listed}; give the levels to use as {alphas_of(name)}"
+        )
 
 
 def _one_each(lowers: list[str], uppers: list[tuple[str, pl.Expr]]) -> list[pl.Expr]:

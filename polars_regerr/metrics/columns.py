@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from polars_regerr.metrics.bounds import matching_uppers
 from polars_regerr.metrics.forecasts import Forecast
+from polars_regerr.metrics.names import matching_uppers, refuse_mispaired
 from polars_regerr.reductions.base import Resolver, Scope, TypedColumn, at_plan_time
 from polars_regerr.spelling import argument
 
@@ -127,10 +127,13 @@ def _outputs(by_role: dict[str, list[TypedColumn]]) -> list[Output]:
     if "upper" in by_role:
         lowers, uppers = ([_name(c) for c in by_role[end]] for end in ("lower", "upper"))
         by_role["upper"] = [by_role["upper"][i] for i in matching_uppers(lowers, uppers)]
+    main = list(by_role)[:2][-1]
+    if 1 < len(by_role["y_true"]) == len(by_role[main]):
+        targets, predictions = ([_name(c) for c in by_role[role]] for role in ("y_true", main))
+        refuse_mispaired(targets, main, predictions)
     paired = [
         {role: columns[i % len(columns)] for role, columns in by_role.items()} for i in range(size)
     ]
-    main = list(by_role)[:2][-1]
     labels = [_name(columns[main]) for columns in paired]
     if len(set(labels)) < size:
         roles = [role for role, columns in by_role.items() if role == main or len(columns) > 1]

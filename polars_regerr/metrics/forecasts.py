@@ -14,6 +14,12 @@ from polars_regerr.spelling import advice
 _DIGITS = 9
 
 
+def band_prefixes(name: str) -> tuple[str, str, str]:
+    """How the columns of a model's lower ends, upper ends and median start."""
+    model = name.removesuffix("-median")
+    return f"{model}-lo-", f"{model}-hi-", f"{model}-median"
+
+
 @dataclass(frozen=True, eq=False)
 class Forecast:
     """One model with several columns, which any metric or analysis takes as `y_pred`.
@@ -62,13 +68,19 @@ class Forecast:
 
     @classmethod
     def with_bands(cls, name: str, columns: Iterable[str]) -> "Forecast":
-        """The model `name`, with the bands that statsforecast calls ``{name}-lo-80`` and so on."""
-        quantiles = {}
-        for column in columns:
-            band = re.fullmatch(rf"{re.escape(name)}-(lo|hi)-(\d+(?:\.\d+)?)", column)
+        """The model `name`, with the bands that statsforecast calls ``{name}-lo-80`` and so on.
+
+        Its median is the column ``{name}-median``, as in neuralforecast, or else the point.
+        """
+        lower, upper, median = band_prefixes(name)
+        quantiles, names = {}, list(columns)
+        for column in names:
+            band = re.fullmatch(rf"({re.escape(lower)}|{re.escape(upper)})(\d+(?:\.\d+)?)", column)
             if band and 0 < float(band[2]) < 100:
-                quantiles[0.5 + float(band[2]) / (200 if band[1] == "hi" else -200)] = column
-        return cls(name, quantiles={**quantiles, 0.5: name} if quantiles else None)
+                quantiles[0.5 + float(band[2]) / (200 if band[1] == upper else -200)] = column
+        if not quantiles:
+            return cls(name)
+        return cls(name, quantiles={**quantiles, 0.5: median if median in names else name})
 
     @property
     def label(self) -> str:

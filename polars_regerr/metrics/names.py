@@ -1,4 +1,4 @@
-"""Pair the ends of intervals by what their names show."""
+"""What the names of columns show of which ones belong together."""
 
 import re
 from collections.abc import Sequence
@@ -33,6 +33,22 @@ def matching_uppers(lowers: Sequence[str], uppers: Sequence[str]) -> list[int]:
                 "going by their names; pass the matching columns, or .alias() them if they are"
             )
     return order
+
+
+def refuse_mispaired(targets: Sequence[str], role: str, columns: Sequence[str]) -> None:
+    """Raise if a column is named after another target than the one that it is paired with."""
+    read = [{*name.words, *name.numbers} for name in map(_read, targets)]
+    own = [parts - set.intersection(*read) for parts in read]
+    # A number alone may count anything, such as models, so it needs the rest of the name too.
+    marks = [o if any(isinstance(p, str) for p in o) else r for o, r in zip(own, read, strict=True)]
+    for position, name in enumerate(map(_read, columns)):
+        found = [i for i, mark in enumerate(marks) if mark and mark <= {*name.words, *name.numbers}]
+        if found and position not in found:
+            raise ValueError(
+                f"{role} {columns[position]!r} is paired with {targets[position]!r} by its "
+                f"position, but is named after {targets[found[0]]!r}; list the columns in the "
+                "order of their targets, or .alias() them if this is meant"
+            )
 
 
 def names_an_end(name: str) -> bool:
