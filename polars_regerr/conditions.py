@@ -18,7 +18,6 @@ _TOKEN = rf"""'(?:[^']|'')*'|"(?:[^"]|"")*"|`[^`]*`|{_BARE_DATE}|{_NUMBER}|\w+|[
 _COMPARISONS = {"<", "<=", ">", ">=", "=", "==", "<>", "!=", "<=>", "in", "between", "like"}
 _CONNECTIVES = {"and", "or", "xor", "when", "then", "else", "end"}
 _AS_WORDS = {"&": "and", "&&": "and", "|": "or", "||": "or"}
-_HOLDS = "\x1fholds"
 _ON_ITS_CLOCK = "\x1fclock "
 
 
@@ -42,15 +41,19 @@ def rows_where(name: str, condition: str | pl.Expr, rows: pl.LazyFrame) -> pl.La
     """The rows that meet a condition which `parse_condition` has accepted."""
     if isinstance(condition, pl.Expr):
         return rows.filter(condition)
-    return _with_verdict(name, condition, rows).filter(_HOLDS).select(rows.collect_schema().names())
+    with_clocks, sql = _on_own_clocks(name, condition, rows)
+    kept = with_clocks.sql(f"SELECT * FROM self WHERE {sql}")
+    return kept.drop(pl.selectors.starts_with(_ON_ITS_CLOCK))
 
 
 def holds(name: str, condition: str, rows: pl.DataFrame) -> pl.Series:
     """Whether each row meets a condition; null where that is open."""
-    return _with_verdict(name, condition, rows.lazy()).collect()[_HOLDS]
+    with_clocks, sql = _on_own_clocks(name, condition, rows.lazy())
+    return with_clocks.sql(f"SELECT {sql} FROM self").collect().to_series()
 
 
-def _with_verdict(name: str, condition: str, rows: pl.LazyFrame) -> pl.LazyFrame:
+def _on_own_clocks(name: str, condition: str, rows: pl.LazyFrame) -> tuple[pl.LazyFrame, str]:
+    """The rows with each zoned column's clock, and SQL that compares those with plain dates."""
     schema = rows.collect_schema()
     zoned = [column for column, dtype in schema.items() if getattr(dtype, "time_zone", None)]
     clocks = {_ON_ITS_CLOCK + column: pl.col(column).dt.replace_time_zone(None) for column in zoned}
@@ -64,13 +67,13 @@ def _with_verdict(name: str, condition: str, rows: pl.LazyFrame) -> pl.LazyFrame
                 if (column := _column(token[0])) in zoned:
                     clock = (_ON_ITS_CLOCK + column).replace('"', '""')
                     sql = f'{sql[: token.start()]}"{clock}"{sql[token.end() :]}'
+    rows, sql = rows.with_columns(**clocks), f"({sql}\n)"
     # Only in a whole query does Polars know to take '2024-01-01' for a date.
-    judged = rows.with_columns(**clocks).sql(f'SELECT *, ({sql}\n) AS "{_HOLDS}" FROM self')
-    if judged.collect_schema()[_HOLDS] != pl.Boolean:
+    if rows.sql(f"SELECT {sql} FROM self").collect_schema().dtypes() != [pl.Boolean]:
         raise ValueError(
             f'{argument(name)} takes a condition, such as "mae > 15"; got {condition!r}'
         )
-    return judged
+    return rows, sql
 
 
 def _clauses(tokens: list[str]) -> Iterator[list[str]]:

@@ -1,23 +1,29 @@
 """Give predictions the actual values that came later."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import polars as pl
 
-from polars_regerr.analysis.joins import comparable, open_with
-from polars_regerr.analysis.keys import as_list
-from polars_regerr.io.origins import made_from, origins_of
+from polars_regerr.analysis.joins import comparable, key_in_words, refuse_near_misses
+from polars_regerr.analysis.keys import Cut, as_list
+from polars_regerr.io.errors import require_columns
+from polars_regerr.io.scan import open_source
 from polars_regerr.io.source import Source, Wanted
+from polars_regerr.spelling import argument, option
 from polars_regerr.state.execute import clear_errors
 from polars_regerr.state.terms import PRIVATE
+
+_ON = f"{PRIVATE}on "
 
 
 def with_actuals(predictions: Any, actuals: Any, *, on: str | Sequence[str]) -> pl.LazyFrame:
     """Every prediction, with the columns of its row among the actuals.
 
     A prediction that has no actual yet gets nulls, and so counts as missing. It is an error
-    if a key stands twice among the actuals, or if nothing matches at all.
+    if a key stands twice among the actuals, if it matches one but for its case or its leading
+    zeros, or if nothing matches at all. A warning counts the actuals that nothing predicted.
 
     Parameters
     ----------
@@ -25,7 +31,7 @@ def with_actuals(predictions: Any, actuals: Any, *, on: str | Sequence[str]) -> 
         Anything that `scan` takes. Another column that both have must agree.
     on
         The columns that both share. They match across types: ``007`` in a CSV file is
-        ``"007"`` in Parquet.
+        ``"007"`` in Parquet. A period such as ``"ds:month"`` matches any days within it.
 
     Examples
     --------
@@ -33,43 +39,111 @@ def with_actuals(predictions: Any, actuals: Any, *, on: str | Sequence[str]) -> 
     >>> rg.with_actuals(predictions, {"sku": ["a"], "y": [4]}, on="sku").collect().rows()
     [('a', 5, 4), ('b', 7, None)]
     """
-    names = as_list(on)
-    if not names:
-        raise ValueError("on must name the columns that predictions and actuals share")
-    left = open_with(predictions, Wanted(labels=names), names, "predictions")
-    right = open_with(actuals, Wanted(labels=names), names, "actuals")
-    origins = origins_of(left) | origins_of(right)
-    both = [name for name in right.collect_schema() if name in left.collect_schema()]
-    keys = [f"{PRIVATE}on {name}" for name in names]
-    with clear_errors(Source(left)):
-        matching = {name: comparable((left, name), (right, name)) for name in both}
+    joined = join_actuals(predictions, actuals, as_list(on))
+    for note in joined.notes:
+        warnings.warn(note, stacklevel=2)
+    return joined.for_the_user()
+
+
+def join_actuals(predictions: Any, actuals: Any, on: list[str]) -> Source:
+    """The rows of `with_actuals`, with its warning as a note."""
+    if not on or not all(isinstance(key, str) for key in on):
+        raise ValueError(f"{argument('on')} must name columns that predictions and actuals share")
+    periods = [cut.column for cut in map(Cut.parse, on) if cut]
+    wanted = Wanted(labels=on, dates=periods)
+    ours = open_source(predictions, wanted)
+    theirs = open_source(actuals, wanted)
+    with clear_errors(ours), clear_errors(theirs):
+        left, right = _keyed(ours.frame, on, "predictions"), _keyed(theirs.frame, on, "actuals")
+        named = [column_of_key(key, theirs.frame.collect_schema()) for key in on]
+        both = [n for n in theirs.frame.collect_schema() if n in left.collect_schema()]
+        both = [name for name in both if name not in named]
+        compared = {name: comparable((left, name), (right, name)) for name in (*on, *both)}
         left, right = (
-            frame.with_columns(matching[name][side].alias(f"{PRIVATE}on {name}") for name in both)
-            for side, frame in enumerate((left, right))
+            rows.with_columns(pair[side].alias(_ON + name) for name, pair in compared.items())
+            for side, rows in enumerate((left, right))
         )
-        right = right.drop_nulls(keys)
-        counted = right.group_by(keys).agg(pl.len().alias(PRIVATE))
-        twice = counted.filter(pl.col(PRIVATE) > 1).head(1).collect()
-        for *values, count in twice.rows():
-            key = ", ".join(f"{name}={value!r}" for name, value in zip(names, values, strict=True))
-            raise ValueError(
-                f"{key} stands {count} times among the actuals; on= must tell them apart"
-            )
-        if left.join(right, on=keys, how="semi").select(keys).head(1).collect().is_empty():
-            ours, theirs = (frame.select(names).head(1).collect().rows() for frame in (left, right))
-            raise ValueError(
-                f"no prediction has an actual with the same {names}; the predictions start with "
-                f"{ours} and the actuals with {theirs}"
-            )
+        notes = _check_keys(left, right, on, both)
         joined = left.join(
-            right.drop(names), on=keys, how="left", suffix=PRIVATE, maintain_order="left"
+            right.drop({*on, *named}),
+            on=[_ON + key for key in on],
+            how="left",
+            suffix=PRIVATE,
+            maintain_order="left",
         )
-        for name in (name for name in both if name not in names):
-            ours_and_theirs = pl.col(f"{PRIVATE}on {name}"), pl.col(f"{PRIVATE}on {name}{PRIVATE}")
-            if joined.select(pl.Expr.ne(*ours_and_theirs).any()).collect().item():
+        for name in both:
+            differs = pl.col(_ON + name) != pl.col(_ON + name + PRIVATE)
+            if joined.select(differs.any()).collect().item():
                 raise ValueError(
                     f"the predictions and the actuals both have {name!r}, with different values; "
-                    "drop or rename one, or add it to on="
+                    f"drop or rename one, or add it to {option('on')}"
                 )
             joined = joined.with_columns(pl.coalesce(name, name + PRIVATE))
-    return made_from(joined.drop(pl.selectors.contains(PRIVATE)), origins)
+    kept = dict.fromkeys([*ours.frame.collect_schema(), *theirs.frame.collect_schema()])
+    return ours.joined(theirs, joined.select(pl.selectors.by_name(list(kept))), *notes)
+
+
+def column_of_key(key: str, columns: Collection[str]) -> str:
+    """The column that a key of a join reads: itself, or the time of its period."""
+    cut = Cut.parse(key)
+    return cut.column if cut and cut.is_period and key not in columns else key
+
+
+def _keyed(rows: pl.LazyFrame, on: list[str], what: str) -> pl.LazyFrame:
+    """The rows with a column for each period in `on`. Days are those of each side's own clock."""
+    schema = rows.collect_schema()
+    require_columns((column_of_key(key, schema) for key in on), schema, f" in the {what}")
+    for key in on:
+        if key not in schema and (cut := Cut.parse(key)):
+            period = cut.resolve(rows)
+            rows = rows.with_columns((period.dt.date() if cut.is_in_days else period).alias(key))
+    return rows
+
+
+def _check_keys(
+    left: pl.LazyFrame, right: pl.LazyFrame, on: list[str], both: list[str]
+) -> list[str]:
+    """Raise unless the keys match up, and give a note on the actuals that nothing predicted."""
+    keys, schema = {_ON + key: key for key in on}, left.collect_schema()
+    times = [
+        _ON + n for n in (*on, *both) if schema[_ON + n] in (pl.Date, pl.Datetime) or n == "ds"
+    ]
+    actuals = right.select(dict.fromkeys([*keys, *on, *times]).keys()).collect()
+    actuals = actuals.with_row_index(PRIVATE)
+    keyed = actuals.lazy().drop_nulls(list(keys))
+
+    if keyed.select(pl.struct(list(keys)).hash().n_unique() < pl.len()).collect().item():
+        _refuse_repeated(keyed, on)
+    predicted = (
+        left.select(list(keys)).join(keyed.select(*keys, PRIVATE), list(keys), "left").collect()
+    )
+    matches = predicted[PRIVATE]
+    if matches.has_nulls():
+        refuse_near_misses(predicted.filter(matches.is_null()).lazy(), keyed, keys, "actuals")
+    if not matches.count():
+        ours, theirs = (rows.select(on).head(1).collect().rows() for rows in (left, right))
+        raise ValueError(
+            f"no prediction has an actual with the same {on}; the predictions start with "
+            f"{ours} and the actuals with {theirs}"
+        )
+    is_matched = pl.repeat(False, actuals.height, eager=True).scatter(matches.drop_nulls(), True)
+    unpredicted = actuals.filter(~is_matched)
+    for time in times if unpredicted.height else ():
+        first, last = left.select(first=pl.col(time).min(), last=pl.col(time).max()).collect()
+        unpredicted = unpredicted.filter(pl.col(time).is_between(first, last).fill_null(True))
+    if unpredicted.is_empty():
+        return []
+    return [
+        f"Actuals left out because nothing predicted them: {unpredicted.height:,}"
+        f"{' within the times that were predicted' * bool(times)}, such as "
+        f"{key_in_words(on, unpredicted[on].row(0))}."
+    ]
+
+
+def _refuse_repeated(actuals: pl.LazyFrame, on: list[str]) -> None:
+    counted = actuals.with_columns(pl.len().over(_ON + key for key in on).alias(_ON))
+    if (repeated := counted.filter(pl.col(_ON) > 1).head(1).collect()).height:
+        raise ValueError(
+            f"{key_in_words(on, repeated[on].row(0))} stands {repeated[_ON][0]} times among the "
+            f"actuals; {option('on')} must tell them apart"
+        )

@@ -18,7 +18,7 @@ from polars_regerr.analysis.measures import (
 )
 from polars_regerr.analysis.models import Models, read_metric
 from polars_regerr.analysis.request import Options, Request, analysis, read_request
-from polars_regerr.analysis.results import About, Result, zeros_column
+from polars_regerr.analysis.results import About, Result, notes_on_values, zeros_column
 from polars_regerr.analysis.summary import as_summary
 from polars_regerr.inference.intervals import benjamini_hochberg, first_of
 from polars_regerr.inference.usual import FEWEST_PERIODS, judge
@@ -26,6 +26,7 @@ from polars_regerr.metrics.catalogue import Metric, traits_of
 from polars_regerr.options import check_choice, check_share, check_whole_number, key_text
 from polars_regerr.spelling import argument, option
 from polars_regerr.state.groups import Array, Groups, only, positions
+from polars_regerr.state.limits import require_dense
 from polars_regerr.state.sums import quietly
 from polars_regerr.state.terms import PRIVATE
 
@@ -123,6 +124,9 @@ def drift(
     table, step = table.filter(is_used), step[is_used]
     segments = Groups.of(only(table, labels), table.height)
 
+    sizes = {"segments": segments.size, "periods": len(periods)}
+    require_dense(sizes, table.height, "take coarser segments or fewer periods")
+
     def by_period(column: str, empty: float) -> Array:
         grid = np.full((segments.size, len(periods)), empty)
         grid[segments.ids, step] = table[column].to_numpy()
@@ -144,6 +148,7 @@ def drift(
         notes.append(f"{later:,} later period{'s have' if later > 1 else ' has'} no actuals yet.")
     if count := untimed.select((pl.col(N) + pl.col(N_MISSING)).max()).item():
         notes.append(f"Rows left out for a missing {request.period[0]}: {count:,}.")
+    notes += notes_on_values(estimates)
     history = History(shown, periods, values[ranked[_PERIOD].to_numpy()])
     return Result(ranked.drop(_PERIOD), About("drift", request, request.groupings, notes, history))
 

@@ -27,6 +27,7 @@ from polars_regerr.state.accumulate import Plan
 from polars_regerr.state.clusters import CLUSTER
 from polars_regerr.state.execute import collect_states
 from polars_regerr.state.groups import Array, Groups, only, positions
+from polars_regerr.state.limits import require_dense
 from polars_regerr.state.medians import ends_of
 from polars_regerr.state.sums import Keys, State, about_means, merge, quietly, recentred, stack
 from polars_regerr.state.terms import PRIVATE, Statistic
@@ -85,7 +86,7 @@ class Estimates:
         measures: Mapping[Cell, Measure],
         paired: Sequence[Sequence[Cell]] = (),
     ) -> None:
-        self.request = request
+        self.request, self.cells = request, list(measures)
         self._traits = {cell: traits_of(measure.metric) for cell, measure in measures.items()}
         recorded = Recorded(measures, request.source.frame.collect_schema())
         model = (MODEL,) * request.is_stacked
@@ -218,6 +219,8 @@ class Estimates:
             segment = self.labels.select(pl.struct(pl.all()).rle_id()).to_series()
             model = keys[MODEL].cast(pl.String).cast(pl.Enum(self.models)).to_physical()
             self.labels = self.labels.filter(segment.is_first_distinct())
+            grid = {"models": len(self.models), "segments": self.labels.height}
+            require_dense(grid, self.size, "take fewer models or coarser segments")
             rows = pl.repeat(
                 None, self.labels.height * len(self.models), dtype=pl.Int64, eager=True
             )

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from polars_regerr.analysis.clocks import first_instant, repeats_midnight
 from polars_regerr.io.errors import require_columns
 from polars_regerr.io.text.values import MONTH_NAMES
 from polars_regerr.metrics.forecasts import Forecast
@@ -56,6 +57,21 @@ class Cut(NamedTuple):
         return "horizon" if self.cutoff else f"{self.column}_{self.how}"
 
     @property
+    def every(self) -> str:
+        """For a period, its length as Polars spells it."""
+        return _PERIODS.get(self.how, self.how)
+
+    @property
+    def is_period(self) -> bool:
+        """Whether it cuts times into periods."""
+        return not self.is_binned and not self.cutoff
+
+    @property
+    def is_in_days(self) -> bool:
+        """Whether it cuts times into periods of whole days."""
+        return self.is_period and self.every[-1] not in "smh"
+
+    @property
     def is_binned(self) -> bool:
         """Whether it cuts numbers at their quantiles."""
         return bool(re.fullmatch(r"q\d+", self.how))
@@ -88,7 +104,7 @@ class Cut(NamedTuple):
                 f"such as {example!r}; for a text file, check its values or pass "
                 f"{option('date_format')}"
             )
-        return pl.col(self.column).dt.truncate(_PERIODS.get(self.how, self.how))
+        return pl.col(self.column).dt.truncate(self.every)
 
 
 class Keys:
@@ -102,6 +118,8 @@ class Keys:
         self._reserved = reserved
         self._cuts: dict[Cut, pl.Expr] = {}
         self.expressions: dict[str, pl.Expr] = {}
+        self.as_written: dict[str, pl.Expr] = {}
+        """The plain forms of the keys that had to be mended, which summaries compare."""
 
     def groupings(self, by: By) -> list[Grouping]:
         """The overall grouping and each of `by`."""
@@ -140,9 +158,16 @@ class Keys:
 
     def _cut(self, cut: Cut) -> pl.Expr:
         # The length of a step must not depend on which steps are looked at.
-        return cut.resolve(
+        key = cut.resolve(
             self._unfiltered if cut.cutoff and self._unfiltered is not None else self._frame
         )
+        zone = getattr(self._schema[cut.column], "time_zone", None)
+        if not (cut.is_in_days and zone and repeats_midnight(zone)):
+            return key
+        # Polars would start a period at each of the two midnights.
+        self.as_written[cut.name] = key
+        clock = pl.col(cut.column).dt.replace_time_zone(None)
+        return first_instant(clock.dt.truncate(cut.every), zone)
 
 
 class StoredKeys(Keys):
@@ -159,7 +184,7 @@ class StoredKeys(Keys):
         days = f"{cut.column}_day"
         if cut.how in ("week", "month", "quarter", "year") and days in self._schema:
             cut = cut._replace(column=days)
-        return cut.resolve(self._frame)
+        return super()._cut(cut)
 
 
 def as_list(value: Any) -> list[Any]:

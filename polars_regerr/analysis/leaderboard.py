@@ -18,6 +18,7 @@ from polars_regerr.metrics.quantiles import USUAL_LEVEL
 from polars_regerr.options import check_choice
 from polars_regerr.spelling import metric_option, option
 from polars_regerr.state.groups import Array
+from polars_regerr.state.limits import MOST_RANKED_MODELS
 from polars_regerr.state.sums import quietly
 
 Best = Literal["low", "high"] | None
@@ -100,6 +101,11 @@ def rank_models(request: Request, baseline: str | None = None, best: Best = None
         list(request.models),
         request.sampling.level,
     )
+    if len(models) > MOST_RANKED_MODELS:
+        raise ValueError(
+            f"a leaderboard tests all pairs of models, so its limit is {MOST_RANKED_MODELS:,} of "
+            f"them; got {len(models):,}. Compare them with one baseline instead"
+        )
     ideal, sign = _ideal(name, metric, best)
     cells = [(model, name) for model in models]
     estimates = Estimates(request, all_measures(request), [cells])

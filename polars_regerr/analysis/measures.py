@@ -2,29 +2,34 @@
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
 from typing import Any, Unpack
 
 import polars as pl
 
-from polars_regerr.analysis.models import Model, reads_forecast, takes
+from polars_regerr.analysis.models import Model, option_columns, reads_forecast, takes
 from polars_regerr.analysis.request import Request
 from polars_regerr.metrics.catalogue import Metric, is_ours, options_of, split_options, traits_of
 from polars_regerr.metrics.errors import mae
 from polars_regerr.metrics.evaluate import Formula, Options, aggregate
 from polars_regerr.metrics.forecasts import Forecast
 from polars_regerr.metrics.relative import mape
-from polars_regerr.reductions.base import NeedsRows, Scope
-from polars_regerr.state.recording import record
+from polars_regerr.options import as_expression
+from polars_regerr.reductions.base import NeedsRows
+from polars_regerr.state.held import Aggregation
+from polars_regerr.state.recording import record, require_faithful
+from polars_regerr.state.separable import is_row_by_row
 from polars_regerr.state.sums import State, result_of
 from polars_regerr.state.terms import PRIVATE, Layout, Statistic
 
 Cell = tuple[str, str]
 """A model's name and a measure's."""
 
-N, N_MISSING, ZERO_ACTUALS, ACTUALS = COUNTS = (
+N, N_MISSING, ZERO_ACTUALS, CROSSED, ACTUALS = COUNTS = (
     "n",
     "n_missing",
     "zero_actuals",
+    f"{PRIVATE}crossed",
     f"{PRIVATE}n.actuals",
 )
 FALLBACK_LOSS = "absolute_error"
@@ -34,7 +39,13 @@ class Measure:
     """A metric of one model's columns."""
 
     def __init__(
-        self, name: str, metric: Metric, true: pl.Expr, model: Model, weight: pl.Expr | None
+        self,
+        name: str,
+        metric: Metric,
+        true: pl.Expr,
+        model: Model,
+        weight: pl.Expr | None,
+        shared: Sequence[pl.Expr] = (),
     ) -> None:
         for option in split_options(metric)[1].keys() & {"window", "sample_weight"}:
             raise ValueError(f"a metric in a report cannot set its own {option}")
@@ -43,11 +54,29 @@ class Measure:
         self.metric = metric
         self._name, self._true, self._model, self._weight = name, true, model, weight
 
-    def in_scope(self, scope: Scope) -> pl.Expr:
-        """A formula over the scope's reductions."""
+        self._shared = shared
+
+    def recorded(self, layout: Layout, schema: pl.Schema) -> Statistic:
+        """Its formula over the terms that it adds to `layout`. Raises NeedsRows if it has none."""
         if not takes(self.metric, "window"):
             raise NeedsRows("it takes no `window` argument to pass on")
-        return self.expression(lambda column: column, window=scope)
+        if not is_ours(self.metric) and self._name not in COUNTS:
+            # The model's own columns may look at other rows, so plain ones stand in for them.
+            stand_in = pl.col(PRIVATE)
+            plain = pl.Schema({**schema, PRIVATE: pl.Float64()})
+            require_faithful(lambda scope: self.expression(lambda _: stand_in, window=scope), plain)
+        elif not all(
+            is_row_by_row(as_expression(column), schema)
+            for columns in option_columns({"": self.metric}, "row").values()
+            for column in columns
+        ):
+            raise NeedsRows("its scale looks at other rows of the segment")
+        return record(lambda scope: self.expression(lambda c: c, window=scope), layout, schema)
+
+    def aggregation(self, layout: Layout) -> Aggregation:
+        """The metric as a `group_by` would run it, on the rows that it shares with its rivals."""
+        is_shared = (layout.hoist(column.is_not_null()) for column in self._shared)
+        return Aggregation(self.expression(layout.hoist), pl.all_horizontal(True, *is_shared))
 
     def expression(self, stand_in: Callable[[pl.Expr], pl.Expr], **options: Any) -> pl.Expr:
         """The metric of what stands in for each of its columns."""
@@ -93,8 +122,23 @@ def measures_of(request: Request, model: str, among: Sequence[str] = ()) -> dict
     for name, metric in metrics.items():
         reads_more = traits_of(metric).reads == "forecast"
         true = _true_for(request, name, models) if reads_more else of_points
-        measures[name] = Measure(name, metric, true, request.models[model], request.weight)
+        shared = [each.presence() for each in models if len(models) > 1]
+        measures[name] = Measure(name, metric, true, request.models[model], request.weight, shared)
+    if request.stored is None and (ladders := _ladders(request, model)):
+        crossed = pl.any_horizontal(low > high for each in ladders for low, high in pairwise(each))
+        on_crossed = pl.when(crossed).then(of_points)
+        measures[CROSSED] = Measure(
+            CROSSED, _BASICS[N], on_crossed, request.models[model], request.weight
+        )
     return measures
+
+
+def _ladders(request: Request, model: str) -> list[list[pl.Expr]]:
+    """The columns of a model that should ascend on each row: its quantiles, and its bounds."""
+    forecast, uppers = request.models[model]
+    ladders = [list(forecast.levels.values())]
+    ladders += [[request.models[model].point(), upper] for upper in uppers.values()]
+    return [ladder for ladder in ladders if len(ladder) > 1]
 
 
 def _true_for(request: Request, name: str, models: Sequence[Model]) -> pl.Expr:
@@ -150,17 +194,17 @@ class Recorded:
     def __init__(self, measures: Mapping[Cell, Measure], schema: pl.Schema) -> None:
         self.layout = Layout()
         self.statistics: dict[Cell, Statistic] = {}
-        self.aggregations: dict[str, pl.Expr] = {}
+        self.aggregations: dict[str, Aggregation] = {}
         self.unmergeable: dict[Cell, str] = {}
         """Why a measure needs all rows of a segment at once."""
         for cell, measure in measures.items():
             try:
-                statistic = self.statistics[cell] = record(measure.in_scope, self.layout, schema)
+                statistic = self.statistics[cell] = measure.recorded(self.layout, schema)
                 if any(term.kind == "median" for term in statistic.terms):
                     self.unmergeable[cell] = "it takes a median"
             except NeedsRows as reason:
                 self.unmergeable[cell] = str(reason)
-                self.aggregations[PRIVATE.join(("", *cell))] = measure.expression(self.layout.hoist)
+                self.aggregations[PRIVATE.join(("", *cell))] = measure.aggregation(self.layout)
 
     def value(self, cell: Cell, state: State) -> pl.Series:
         """A measure in each group of a state."""

@@ -49,11 +49,11 @@ class Report:
 
     def __init__(self, request: Request) -> None:
         self._request = request
-        self._origins = request.origins
+        self.origin = request.origin
         self._estimates = Estimates(request, all_measures(request))
         self._why: dict[tuple[str, str], pl.Series] = {}
         self.assumption = request.sampling.assumption if request.sampling else None
-        self.table = made_from(self._estimates.table(self._columns), request.origins)
+        self.table = made_from(self._estimates.table(self._columns), request.origin)
 
     def worst(
         self, k: int = 10, *, metric: str | None = None, y_pred: str | None = None
@@ -97,7 +97,7 @@ class Report:
         if y_pred is not None:
             table = table.filter(pl.col("y_pred") == y_pred)
         ranked = table.sort("excess", descending=True, nulls_last=True, maintain_order=True)
-        return made_from(ranked.head(k), self._origins)
+        return made_from(ranked.head(k), self.origin)
 
     @cached_property
     def reasons(self) -> pl.DataFrame:

@@ -1,12 +1,12 @@
 """Read, once, the arguments that all analyses share."""
 
 import inspect
+import os
 from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
 from functools import partial, wraps
 from typing import Any, Literal, NamedTuple, TypedDict, TypeVar, cast
-from urllib.parse import urlparse
 
 import polars as pl
 
@@ -29,15 +29,22 @@ from polars_regerr.analysis.models import (
     read_models,
     reads_forecast,
 )
-from polars_regerr.analysis.shapes import MODEL, WEIGHT, sum_rows, widen
+from polars_regerr.analysis.shapes import (
+    BACKTEST_KEYS,
+    MODEL,
+    WEIGHT,
+    refuse_sums_over_cutoffs,
+    sum_rows,
+    widen,
+)
 from polars_regerr.conditions import parse_condition, rows_where
 from polars_regerr.io.errors import require_columns
-from polars_regerr.io.origins import origins_of
+from polars_regerr.io.origins import Origin
 from polars_regerr.io.scan import open_source
 from polars_regerr.io.source import Files, Source, Wanted
 from polars_regerr.metrics.catalogue import Metric
 from polars_regerr.metrics.columns import check_dtype
-from polars_regerr.metrics.forecasts import Forecast
+from polars_regerr.metrics.forecasts import Forecast, band_prefixes
 from polars_regerr.options import (
     check_choice,
     check_share,
@@ -45,7 +52,8 @@ from polars_regerr.options import (
 )
 from polars_regerr.spelling import advice, argument, option
 from polars_regerr.state.clusters import CLUSTER, cluster_key
-from polars_regerr.state.execute import check_executor, clear_errors, require_row_by_row
+from polars_regerr.state.execute import check_executor, clear_errors
+from polars_regerr.state.separable import require_row_by_row
 from polars_regerr.state.terms import PRIVATE
 
 _SUMS = "independent sums"
@@ -149,15 +157,17 @@ class Request:
     is_common: bool = False
     sampling: Sampling | None = None
     executor: Executor | None = None
-    origins: frozenset[str] = frozenset()
-    source_name: str = "A table in memory"
-    """What to call a source that is no local file."""
     where: tuple[str, ...] = ()
     given: Mapping[str, list[tuple[str, pl.Expr]]] = field(default_factory=dict)
     """By option, the columns as they were before any reshaping."""
     notes: tuple[str, ...] = ()
     stored: pl.DataFrame | None = None
     """A summary's table. The rows are then gone, and `source` has only their schema."""
+
+    @property
+    def origin(self) -> Origin:
+        """Where the rows came from."""
+        return self.source.origin
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"executor": None}
@@ -205,11 +215,11 @@ def read_request(
         wanted_for(
             numbers=[y_true, *listed, *as_list(weight), *row_columns],
             keys=[*key_columns, *flattened(get("model"), get("on"))],
-            others=[*others, *as_list(where)],
+            others=[*others, *as_list(where), *BACKTEST_KEYS * (get("sum_to") is not None)],
             metrics=metrics,
         ),
     )
-    origins, schema = origins_of(opened.frame), opened.frame.collect_schema()
+    schema = opened.frame.collect_schema()
     if any(name.endswith("/n_missing/count_1") for name in schema):
         ways = advice("rg.read_summary(file).report() or rg.drift", "report or drift on it alone")
         raise ValueError(f"this is a summary, which keeps no rows; use {ways}")
@@ -233,7 +243,13 @@ def read_request(
             ):
                 _check_number(role, name, column, schema)
 
+    if not isinstance(source, str | os.PathLike | Files | list | tuple):
+        measured = frozenset(_roots([c for each in given.values() for _, c in each], schema))
+        opened = opened._replace(origin=opened.origin._replace(columns=measured))
+
     with clear_errors(opened):
+        if level := Keys(opened.frame, (), unfiltered).resolve(get("sum_to")):
+            refuse_sums_over_cutoffs(opened.frame, [key for _, key in level])
         model = None if get("model") is None else _one("model", get("model"), schema)[1]
         if model is not None and len(models) > 1:
             raise ValueError(
@@ -248,7 +264,7 @@ def read_request(
                 schema,
             )
             wide, models = widen(opened.frame, model, on, next(iter(models.values())), shared)
-            opened, model = Source(wide.lazy()), None
+            opened, model = opened.holding(wide), None
         if baseline is not None:
             check_choice("baseline", baseline, models)
 
@@ -264,12 +280,12 @@ def read_request(
             per=keys.add(get("per"), is_shown=False),
             period=keys.add(period, is_shown=False),
             keys=keys.expressions,
+            notes=opened.notes,
             is_common=get("rows") == "common",
             executor=get("executor"),
-            origins=origins,
-            source_name=_name_of(source),
             where=tuple(map(str, as_list(get("where")))),
-            given=given | {"keys": list(keys.expressions.items())},
+            given=given
+            | {"keys": [(n, keys.as_written.get(n, k)) for n, k in keys.expressions.items()]},
         )
         clusters = keys.resolve(get("cluster"))
         extra = {} if model is None else {MODEL: model}
@@ -322,17 +338,6 @@ def _check(options: Options, ci: float | None, baseline: object, needs_pairs: st
             )
 
 
-def _name_of(source: Any) -> str:
-    paths = source.paths if isinstance(source, Files) else source
-    first = paths[0] if isinstance(paths, list | tuple) else paths
-    # Only the last part: a URL can hold a password or a token.
-    return (
-        urlparse(first).path.rstrip("/").rpartition("/")[2]
-        if isinstance(first, str)
-        else Request.source_name
-    )
-
-
 def _label(model: Column | Forecast) -> str | None:
     if isinstance(model, pl.Expr):
         return model.meta.output_name(raise_if_undetermined=False)
@@ -373,7 +378,7 @@ def wanted_for(
     numbers: list[Any], keys: list[Any], others: list[Any], metrics: Mapping[str, Metric]
 ) -> Wanted:
     """What a source must convert. Anything that is no column is refused later, by name."""
-    bands = [f"{n}-{end}-" for n in numbers[1:] if isinstance(n, str) for end in ("lo", "hi")]
+    bands = [prefix for n in numbers if isinstance(n, str) for prefix in band_prefixes(n)]
     numbers = [c for n in numbers for c in (n.columns if isinstance(n, Forecast) else [n])]
     numbers += [c for columns in option_columns(metrics, "model").values() for c in columns]
     cuts = list(filter(None, map(Cut.parse, keys)))
@@ -394,7 +399,7 @@ def wanted_for(
     return Wanted(
         numbers=[*plain(numbers), *(cut.column for cut in cuts if cut.is_binned)],
         labels=plain(keys),
-        dates=[cut.column for cut in cuts if not cut.is_binned and not cut.cutoff],
+        dates=[cut.column for cut in cuts if cut.is_period],
         others=None if has_selector else read,
         number_prefixes=tuple(bands) if any(map(reads_forecast, metrics.values())) else (),
     )
@@ -453,11 +458,11 @@ def _summed(request: Request, level: list[tuple[str, pl.Expr]], kept: list[str])
         note += f" The sums leave out {left_out:,} rows that lack the actual or a prediction."
     return replace(
         request,
-        source=Source(sums.lazy()),
+        source=request.source.holding(sums),
         true=pl.col(true),
         models=models,
         weight=None if request.weight is None else pl.col(WEIGHT),
         keys=dict(zip(request.keys, map(pl.col, constant), strict=True)),
         given={**request.given, "sum_to": level},
-        notes=(note,),
+        notes=(*request.notes, note),
     )

@@ -9,6 +9,7 @@ import polars as pl
 from polars_regerr.analysis.estimates import Estimates
 from polars_regerr.analysis.keys import Grouping
 from polars_regerr.analysis.measures import (
+    CROSSED,
     N_MISSING,
     ZERO_ACTUALS,
     N,
@@ -56,7 +57,7 @@ class Result(pl.DataFrame):
         shown = ("value", "difference", "rest", "excess", "usual", "skill")
         has_zeros = ZERO_ACTUALS in table.columns
         self._meaningless = {name: table[ZERO_ACTUALS] > 0 for name in shown if has_zeros}
-        self._origins = about.request.origins
+        self.origin = about.request.origin
 
     @property
     def notes(self) -> list[str]:
@@ -90,7 +91,7 @@ def write_page(result: Any, path: str | os.PathLike[str], title: str | None) -> 
     from polars_regerr.render.page import as_page
 
     page = as_page(result, title)
-    with replacing(path, result._origins) as draft:
+    with replacing(path, result.origin) as draft:
         draft.write(page.encode())
 
 
@@ -145,6 +146,39 @@ def notes_on_rows(estimates: Estimates, models: Sequence[str] | None = None) -> 
         notes.append(
             f"MAPE is meaningless here: the actual value is zero in {zeros:,} "
             f"row{'s' * (zeros > 1)}. Use WAPE, or leave them out with {skip}."
+        )
+    return [*notes, *notes_on_values(estimates, models)]
+
+
+def notes_on_values(estimates: Estimates, models: Sequence[str] | None = None) -> list[str]:
+    """What is odd about the values and the labels: NaN, crossed quantiles and near twins."""
+    request, notes = estimates.request, []
+    measured = list(request.models if models is None else models)
+
+    def crossed_rows(model: str) -> dict[str, pl.Series]:
+        counts = estimates.used((model, CROSSED)) if (model, CROSSED) in estimates.cells else [0.0]
+        return {CROSSED: pl.Series(counts).extend_constant(0, estimates.size - len(counts))}
+
+    if any((model, CROSSED) in estimates.cells for model in measured):
+        table = estimates.table(crossed_rows, models).filter(grouping=request.groupings[0].name)
+        counted = table.group_by("y_pred", maintain_order=True).agg(pl.col(CROSSED).sum())
+        if crossed := {model: f"{count:,.0f}" for model, count in counted.rows() if count}:
+            notes.append(
+                f"Rows whose quantiles or bounds cross, and are scored as they stand: "
+                f"{_by_model(crossed)}."
+            )
+    if undefined := [
+        name
+        for name in request.metrics
+        if any(
+            estimates.value(c).cast(pl.Float64).is_nan().any()
+            for c in estimates.cells
+            if c[1] == name
+        )
+    ]:
+        notes.append(
+            f"Some values of {', '.join(undefined)} are NaN. One row that is NaN, infinite or "
+            "outside a metric's domain is enough for that; to leave it out, make its value null."
         )
     return [*notes, *_notes_on_spellings(estimates.labels.drop("grouping"))]
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_regerr.analysis.joins import comparable, open_with
+from polars_regerr.analysis.joins import comparable, comparable_times, open_side, refuse_near_misses
 from polars_regerr.analysis.keys import as_list, require_month_order
-from polars_regerr.io.origins import made_from, origins_of
+from polars_regerr.io.errors import require_columns
 from polars_regerr.io.source import Source, Wanted
 from polars_regerr.metrics.columns import check_dtype
 from polars_regerr.metrics.pairs import Pairs
@@ -60,50 +60,75 @@ def with_scales(
     >>> rg.with_scales(cv, history).collect()["naive_mae"].to_list()
     [2.0, 2.5]
     """
-    ids, seasons = as_list(id), [season] if isinstance(season, str) else []
-    rows = open_with(forecasts, Wanted(labels=[*ids, time, *as_list(cutoff)]), ids, "forecasts")
+    return join_scales(
+        forecasts, history, y=y, ids=as_list(id), time=time, season=season, cutoff=cutoff
+    ).for_the_user()
+
+
+def join_scales(
+    forecasts: Any,
+    history: Any,
+    *,
+    y: str,
+    ids: list[str],
+    time: str,
+    season: int | str,
+    cutoff: str | None,
+) -> Source:
+    """The rows of `with_scales`."""
+    seasons = [season] if isinstance(season, str) else []
+    ours = open_side(forecasts, Wanted(labels=[*ids, time, *as_list(cutoff)]), ids, "forecasts")
     wanted = Wanted(numbers=[y, *seasons], labels=[*ids, time], others=())
-    past = open_with(history, wanted, [y, *ids, time, *seasons], "history")
-    origins = origins_of(rows) | origins_of(past)
+    theirs = open_side(history, wanted, [y, *ids, time, *seasons], "history")
+    rows, past = ours.frame, theirs.frame
     if cutoff == _USUAL_CUTOFF and cutoff not in rows.collect_schema():
         cutoff = None
-    open_with(rows, Wanted(), [cutoff or time], "forecasts")
+    require_columns([cutoff or time], rows.collect_schema(), " in the forecasts")
     check_dtype("y", (pl.col(y), past.collect_schema()[y]))
 
-    with clear_errors(Source(past)):
+    with clear_errors(ours), clear_errors(theirs):
         keys = {f"{PRIVATE}id {name}": comparable((rows, name), (past, name)) for name in ids}
-        keys[_TIME] = comparable((rows, cutoff or time), (past, time))
-        rows = rows.with_columns(ours.alias(name) for name, (ours, _) in keys.items())
+        series = dict(zip(keys, ids, strict=True))
+        keys[_TIME] = comparable_times((rows, cutoff or time), (past, time))
+        rows = rows.with_columns(key.alias(name) for name, (key, _) in keys.items())
         past = past.select(
-            *(theirs.alias(name) for name, (_, theirs) in keys.items()),
+            *(key.alias(name) for name, (_, key) in keys.items()),
             pl.col(y).alias(_Y),
             *(pl.col(name).alias(_SEASON) for name in seasons),
         )
-        series = list(keys)[:-1]
         if cutoff:
             ends = rows.select(list(keys)).unique()
         else:
-            ends = rows.group_by(series).agg(pl.col(_TIME).min())
+            ends = rows.group_by(list(series)).agg(pl.col(_TIME).min())
         ends_found, past_found = pl.collect_all([ends.drop_nulls(_TIME), past])
         scales = _scales(ends_found, past_found, series, season, is_inclusive=bool(cutoff))
-    on = list(keys) if cutoff else series
+    on = list(keys if cutoff else series)
     scaled = rows.drop(_LOSSES, strict=False).join(
         scales.lazy().select(*on, *_LOSSES), on=on, how="left", maintain_order="left"
     )
-    return made_from(scaled.drop(keys), origins)
+    return ours.joined(theirs, scaled.drop(keys))
 
 
 @quietly
 def _scales(
-    ends: pl.DataFrame, past: pl.DataFrame, ids: list[str], season: int | str, *, is_inclusive: bool
+    ends: pl.DataFrame,
+    past: pl.DataFrame,
+    names: dict[str, str],
+    season: int | str,
+    *,
+    is_inclusive: bool,
 ) -> pl.DataFrame:
     """Each series' end of history, with the scales up to there."""
+    ids = list(names)
     if past[_TIME].has_nulls():
         raise ValueError("a row of the history has no time; drop or fill such rows")
     require_month_order(pl.concat([past[_TIME], ends[_TIME]]))
     time, dtype = as_time(pl.col(_TIME), past.schema[_TIME])
     past, starts = _by_series(past.with_columns(time.alias(_TIME)), ids)
     found = positions(ends, only(past, ids)[starts[:-1]], ends.height)
+    if (found < 0).any():
+        known = only(past, ids)[starts[:-1]]
+        refuse_near_misses(ends.filter(found < 0).lazy(), known.lazy(), names, "history")
     if ends.height and (found < 0).all():
         ours, theirs = (only(frame, ids).head(1).rows() for frame in (ends, past))
         raise ValueError(

@@ -9,10 +9,13 @@ from polars_regerr.analysis.models import Model
 from polars_regerr.spelling import argument, option
 from polars_regerr.state.accumulate import in_threads
 from polars_regerr.state.groups import Array, Groups, only
+from polars_regerr.state.limits import require_dense
 from polars_regerr.state.terms import PRIVATE
 
 MODEL = f"{PRIVATE}model"
 WEIGHT = f"{PRIVATE}weight"
+
+BACKTEST_KEYS = ("unique_id", "ds", "cutoff")
 
 _LEFT_OUT = f"{PRIVATE}left out"
 
@@ -24,6 +27,23 @@ def model_names(names: pl.Series) -> list[str]:
     if names.is_empty():
         raise ValueError("there are no rows, and so no models")
     return names.sort().cast(pl.String).to_list()
+
+
+def refuse_sums_over_cutoffs(rows: pl.LazyFrame, level: Sequence[pl.Expr]) -> None:
+    """Raise if a sum of a backtest would hold one actual several times, once for each cutoff."""
+    schema = rows.collect_schema()
+    times = [name for name, dtype in schema.items() if dtype in (pl.Date, pl.Datetime)]
+    time = "ds" if "ds" in schema else next((name for name in times if name != "cutoff"), None)
+    cutoff = pl.col("cutoff")
+    if "cutoff" not in schema or time is None or any(key.meta.eq(cutoff) for key in level):
+        return
+    keys = [*level, pl.col(time), *[pl.col("unique_id")] * ("unique_id" in schema)]
+    actuals = rows.group_by(key.alias(f"{PRIVATE}{i}") for i, key in enumerate(keys))
+    if actuals.agg(cutoff.min() != cutoff.max()).select(cutoff.any()).collect().item():
+        raise ValueError(
+            f"one {time} was forecast from several cutoffs, so a sum would count its actual value "
+            f"several times; add cutoff to {argument('sum_to')}"
+        )
 
 
 def widen(
@@ -46,6 +66,8 @@ def widen(
         values = only(long, keys).row(row)
         return ", ".join(f"{name}={value!r}" for name, value in zip(on, values, strict=True))
 
+    grid = {"models": models.size, f"values of {', '.join(on)}": units.size}
+    require_dense(grid, long.height, "pair only models that predicted the same things")
     # Which long row holds each model's prediction of each unit.
     cells = Groups(models.ids * units.size + units.ids, models.size * units.size)
     rows: Array = np.full(cells.size, -1, np.int32 if long.height < 2**31 else np.int64)

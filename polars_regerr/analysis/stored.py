@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import polars as pl
 
-from polars_regerr.analysis.measures import Cell, Recorded
+from polars_regerr.analysis.measures import CROSSED, Cell, Recorded
 from polars_regerr.state.sums import State, result_of
 from polars_regerr.state.terms import PRIVATE, Share, Term, column_of
 
@@ -23,7 +23,7 @@ def to_columns(recorded: Recorded, model: str, state: State) -> dict[str, pl.Ser
     """One model's stored columns, from a state whose centres are its means."""
     columns = {}
     for name, term in stored_terms(
-        recorded, (c for c in recorded.statistics if c[0] == model)
+        recorded, (c for c in recorded.statistics if c[0] == model and c[1] != CROSSED)
     ).items():
         if term.kind in ("sum", "weight"):
             columns[name] = pl.Series(state.columns[term.name])

@@ -28,6 +28,7 @@ from polars_regerr.analysis.settings import (
 from polars_regerr.analysis.stored import from_table, stored_terms, to_columns
 from polars_regerr.io.errors import reading, require_columns
 from polars_regerr.io.formats import SUFFIXES, suffix_of
+from polars_regerr.io.origins import Origin
 from polars_regerr.io.paths import delta_table, list_files
 from polars_regerr.io.source import Source
 from polars_regerr.io.write import replacing
@@ -51,12 +52,15 @@ class Summary:
         The state as it is stored: a row per combination of the keys.
     settings
         The columns, keys and metrics that it was made with.
+    notes
+        What `summarize` noticed of the rows. They are not stored.
     """
 
     def __init__(
-        self, table: pl.DataFrame, settings: Settings, origins: Iterable[str] = ()
+        self, table: pl.DataFrame, settings: Settings, origin: Origin, notes: Iterable[str] = ()
     ) -> None:
-        self._origins = frozenset(origins)
+        self.origin = origin
+        self.notes = list(notes)
         self.table = table
         self.settings = settings
 
@@ -90,7 +94,7 @@ class Summary:
     def write(self, path: str | os.PathLike[str]) -> None:
         """Store the summary as a Parquet file, for `read_summary`."""
         metadata = {_METADATA_KEY: json.dumps({"version": FORMAT_VERSION, **self.settings})}
-        with replacing(path, self._origins) as draft:
+        with replacing(path, self.origin) as draft:
             self.table.write_parquet(draft, metadata=metadata)
 
     def _request(
@@ -134,7 +138,10 @@ class Summary:
             self.table.lazy().select(settings["by"]), {*reserved} or output_names(chosen)
         )
         return Request(
-            source=Source(pl.LazyFrame(schema=dict.fromkeys(names, pl.Float64))),
+            source=Source(
+                pl.LazyFrame(schema=dict.fromkeys(names, pl.Float64)),
+                origin=self.origin._replace(label="A summary"),
+            ),
             target=settings["y_true"],
             true=true,
             models=models,
@@ -145,8 +152,6 @@ class Summary:
             period=keys.add(period, is_shown=False),
             keys=keys.expressions,
             is_common=settings["rows"] == "common",
-            origins=self._origins,
-            source_name="A summary",
             notes=(f"Rows were summed to {', '.join(settings['sum_to'])}.",)
             * bool(settings["sum_to"]),
             stored=self._completed,
@@ -223,7 +228,7 @@ def summarize(
     forecasts = [model.forecast for model in request.models.values()]
     models = {name: forecasts[i % len(forecasts)] for i, name in enumerate(estimates.models)}
     table = pl.DataFrame([*only(estimates.labels, keys), *columns])
-    return Summary(table, settings_of(request, models, keys), request.origins)
+    return Summary(table, settings_of(request, models, keys), request.origin, request.notes)
 
 
 def merge(summaries: Iterable[Summary]) -> Summary:
@@ -253,8 +258,9 @@ def merge(summaries: Iterable[Summary]) -> Summary:
                 raise cut_differently(key)
     keys, names = tuple(settings["by"]), summaries[0]._completed.columns
     tables = _with_common_key_types([summary._completed[names] for summary in summaries], keys)
-    origins = (file for summary in summaries for file in summary._origins)
-    parts = Summary(pl.concat(tables, how="vertical_relaxed"), settings, origins)
+    files = frozenset(file for summary in summaries for file in summary.origin.files)
+    origin = summaries[0].origin._replace(files=files)
+    parts = Summary(pl.concat(tables, how="vertical_relaxed"), settings, origin)
     recorded = parts._record()
     state = from_table(recorded, parts.table, {key: pl.col(key) for key in keys})
     merged = sums.about_means(
@@ -276,7 +282,7 @@ def merge(summaries: Iterable[Summary]) -> Summary:
         for model in settings["y_pred"]
         for name, column in to_columns(recorded, model, merged).items()
     ]
-    return Summary(pl.DataFrame([*merged.keys, *columns]), settings, parts._origins)
+    return Summary(pl.DataFrame([*merged.keys, *columns]), settings, origin)
 
 
 def read_summary(path: str | os.PathLike[str]) -> Summary:
@@ -308,7 +314,7 @@ def read_summary(path: str | os.PathLike[str]) -> Summary:
         if missing := Settings.__annotations__.keys() - settings.keys():
             raise ValueError(f"its settings lack {sorted(missing)}")
         table = pl.read_parquet(file, glob=False, hive_partitioning=False)
-    summary = Summary(table, cast(Settings, settings), [os.path.abspath(file)])
+    summary = Summary(table, cast(Settings, settings), Origin(frozenset([os.path.abspath(file)])))
     require_columns((f"{model}/n/count_1" for model in settings["y_pred"]), table.columns)
     recorded = summary._record()
     names = (

@@ -9,18 +9,20 @@ from typing import Any
 import polars as pl
 
 import polars_regerr as rg
+from polars_regerr.analysis.actuals import column_of_key, join_actuals
 from polars_regerr.analysis.keys import as_list, flattened
 from polars_regerr.analysis.request import wanted_for
 from polars_regerr.analysis.results import Result
+from polars_regerr.analysis.scales import join_scales
 from polars_regerr.analysis.summary import as_summary
 from polars_regerr.cli.gates import failure
 from polars_regerr.cli.metrics import parse_metrics
 from polars_regerr.cli.parser import GATE_FAILED, TEXT_OPTIONS
-from polars_regerr.io.origins import local_path, refuse_to_replace
+from polars_regerr.io.origins import Origin, local_path
 from polars_regerr.io.paths import list_files
 from polars_regerr.io.scan import open_source
-from polars_regerr.io.source import Files
-from polars_regerr.io.write import check_target, without_formulas
+from polars_regerr.io.source import Files, Source
+from polars_regerr.io.write import check_target, refuse_to_replace, without_formulas
 from polars_regerr.options import needs_extra
 from polars_regerr.render.tables import printable
 from polars_regerr.render.terminal import as_text
@@ -51,13 +53,14 @@ def run(flags: Namespace) -> int:
         paths = filter(
             None, map(local_path, filter(None, [*flags.files, flags.actuals, flags.history]))
         )
-        refuse_to_replace(flags.out, [file for path in paths for file in list_files([path])])
+        refuse_to_replace(flags.out, Origin(frozenset(f for p in paths for f in list_files([p]))))
     with _progress():
         summary = None if flags.input_format else as_summary(flags.files)
         result = _from_rows(flags) if summary is None else _from_summary(flags, summary)
         if flags.out:
             rg.write(result, flags.out)
     if isinstance(result, rg.Summary):
+        _print_notes(result.notes)
         return 0
     failures = [found for text in flags.fail_if if (found := failure(text, result))]
     _show(result, flags)
@@ -145,48 +148,55 @@ def _from_rows(flags: Namespace) -> rg.Report | rg.Summary | Result:
     if not flags.true or not y_pred:
         raise ValueError("name the actual values with --true and the predictions with --pred")
     options = _options(flags)
-    source = _source(flags, options, as_list(y_pred))
+    source, true = _source(flags, options, as_list(y_pred))
     function = getattr(rg, "find_segments" if flags.command == "find" else flags.command)
     with _executor(flags.scheduler) as executor:
-        return function(source, flags.true, y_pred, **options, **executor)  # type: ignore[no-any-return]
+        return function(source, true, y_pred, **options, **executor)  # type: ignore[no-any-return]
 
 
-def _source(flags: Namespace, options: dict[str, Any], models: list[Any]) -> Files | pl.LazyFrame:
-    """The files, joined with their actuals and their scales if those are given."""
+def _source(
+    flags: Namespace, options: dict[str, Any], models: list[Any]
+) -> tuple[Files | Source, str]:
+    """The files, joined with any actuals and scales, and their column of actual values."""
     reading = {name: value for name in TEXT_OPTIONS if (value := getattr(flags, name))}
     files = Files(flags.files, reading | {"format": flags.input_format})
     if not flags.actuals and not flags.history:
-        return files
+        return files, flags.true
     on = [key.strip() for key in flags.on.split(",")] if flags.on else []
     ids = flags.id.split(",")
     keys = [options.get(name) for name in ("by", "per", "sum_to", "cluster", "period", "model")]
     keys += [options.get("on", on), [*ids, flags.time] if flags.history else None]
 
-    def opened(side: Files, numbers: list[Any]) -> pl.LazyFrame:
+    def opened(side: Files, numbers: list[Any]) -> Source:
         """One side of a join, with its columns named and typed as the analysis would have them."""
-        return open_source(side, wanted_for(numbers, flattened(*keys), [pl.all()], {})).frame
+        return open_source(side, wanted_for(numbers, flattened(*keys), [pl.all()], {}))
 
     if flags.actuals and not on:
         raise ValueError("--actuals needs --on, the columns that both files share")
+    true = flags.true
     rows = opened(files, models if flags.actuals else [flags.true, *models])
     if flags.actuals:
         actuals = opened(
             Files([flags.actuals], reading | {"sheet": flags.actuals_sheet}), [flags.true]
         )
+        if true in flags.pred:
+            true = f"actual {true}"
+            actuals = actuals.then(lambda frame: frame.rename({flags.true: true}))
         # What pairs the models may say more than what an actual belongs to, such as the cutoff.
-        shared = [key for key in on if key in actuals.collect_schema()]
-        rows = rg.with_actuals(rows, actuals, on=shared if flags.model and shared else on)
+        schema = actuals.frame.collect_schema()
+        shared = [key for key in on if column_of_key(key, schema) in schema]
+        rows = join_actuals(rows, actuals, shared if flags.model and shared else on)
     if flags.history:
-        rows = rg.with_scales(
+        rows = join_scales(
             rows,
             Files([flags.history], reading | {"sheet": flags.history_sheet}),
             y=flags.true,
-            id=ids,
+            ids=ids,
             time=flags.time,
             season=int(flags.season) if flags.season.isdigit() else flags.season,
             cutoff=flags.cutoff,
         )
-    return rows
+    return rows, true
 
 
 @contextmanager
@@ -226,6 +236,10 @@ def _show(result: rg.Report | Result, flags: Namespace) -> None:
         print(table.write_json())
     elif shown == "csv":
         print(without_formulas(table.lazy()).collect().write_csv(), end="")
-    # Data and files have no place for the notes, so they go beside them.
-    for note in result.notes:
+    _print_notes(result.notes)
+
+
+def _print_notes(notes: list[str]) -> None:
+    """Data and files have no place for the notes, so they go beside them."""
+    for note in notes:
         print(printable(note), file=sys.stderr)

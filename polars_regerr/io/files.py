@@ -1,16 +1,19 @@
 """Scan files by name, list, glob, folder or URL, and split them into parts."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, get_args
+from urllib.parse import urlparse
 
 import polars as pl
 
+from polars_regerr.io.changes import require_unchanged, stamps_of
 from polars_regerr.io.errors import reading, require_same_columns
 from polars_regerr.io.formats import SUFFIXES, TEXT_FORMATS, Format, format_of, suffix_of
 from polars_regerr.io.kinds import of_one_kind
-from polars_regerr.io.origins import made_from
+from polars_regerr.io.origins import Origin, local_path
 from polars_regerr.io.paths import Partition, delta_table, list_files, partition_of
 from polars_regerr.io.source import ROWS_PER_PART, Files, Part, Source, Wanted
 from polars_regerr.io.spool import spool_arrow
@@ -34,13 +37,14 @@ def open_files(named: Files, wanted: Wanted) -> Source:
     if any("://" in path for path in named.paths):
         return _open_urls(named.paths, format, options)
     files = list_files(named.paths)
+    origin = Origin(frozenset(files))
     # These say how to read text, which the other file of a pair may not be.
     columnar = {name: value for name, value in options.items() if name not in TextOptions._fields}
     if table := delta_table(named.paths):
         with needs_extra("delta", "a Delta table"):
             import deltalake  # noqa: F401
         frame = pl.scan_delta(table, **columnar)
-        return Source(made_from(frame, files), lambda: iter([Part(frame)]))
+        return Source(frame, lambda: iter([Part(frame)]), origin)
     if format is None:
         formats = {format_of(file): file for file in files}
         if len(formats) > 1:
@@ -49,19 +53,20 @@ def open_files(named: Files, wanted: Wanted) -> Source:
                 "pattern"
             )
         (format,) = formats
+    stamps = stamps_of(files)
     if format in TEXT_FORMATS:
         for name in columnar:
             check_choice("an option for text files", name, TextOptions._fields)
-        source = Source(scan_text(files, format, wanted, TextOptions(**options)))
-    else:
-        keys = partition_table(files, wanted, options.get("date_format"))
-        source = (
-            _with_options(files, keys, format, columnar)
-            if columnar
-            else _open_columnar(files, keys, format, wanted)
-        )
-    made_from(source.frame, files)
-    return source
+        rows = scan_text(files, format, wanted, TextOptions(**options))
+        require_unchanged(stamps)
+        return Source(rows, origin=origin)
+    keys = partition_table(files, wanted, options.get("date_format"))
+    source = (
+        _with_options(files, keys, format, columnar)
+        if columnar
+        else _open_columnar(files, keys, format, wanted)
+    )
+    return source._replace(origin=origin, stamps=stamps)
 
 
 def _open_urls(urls: Sequence[str], format: Format | None, options: dict[str, Any]) -> Source:
@@ -76,13 +81,21 @@ def _open_urls(urls: Sequence[str], format: Format | None, options: dict[str, An
         if len(urls) > 1 and options.keys() <= {"storage_options", "credential_provider"}:
             # A slice of them all would ask for every file's footer again.
             return (Part(scanner(url), url) for url in urls)
-        rows = frame.select(pl.len()).collect().item() if format not in TEXT_FORMATS else 0
-        if rows <= ROWS_PER_PART:
-            return iter([Part(frame, ", ".join(urls))])
-        starts = range(0, rows, ROWS_PER_PART)
-        return (Part(frame.slice(start, ROWS_PER_PART), ", ".join(urls)) for start in starts)
+        name = ", ".join(urls)
+        return iter([Part(frame, name)]) if format in TEXT_FORMATS else _in_slices(frame, name)
 
-    return Source(frame, parts)
+    # Only the last part makes a name: a URL can hold a password or a token.
+    label = urlparse(urls[0]).path.rstrip("/").rpartition("/")[2]
+    local = frozenset(filter(os.path.isfile, filter(None, map(local_path, urls))))
+    return Source(frame, parts, Origin(local, label=label), stamps_of(local))
+
+
+def _in_slices(frame: pl.LazyFrame, file: str) -> Iterator[Part]:
+    """Parts of a file whose footer tells its length."""
+    with reading(file):
+        rows = frame.select(pl.len()).collect().item()
+    for start in range(0, max(rows, 1), ROWS_PER_PART):
+        yield Part(frame.slice(start, ROWS_PER_PART), file)
 
 
 def _with_options(
@@ -139,10 +152,7 @@ def _open_columnar(
 
     def parts() -> Iterator[Part]:
         for file, each in zip(files, frames, strict=True):
-            if format != "parquet":
-                yield Part(each, file)
-                continue
-            yield from (Part(each.slice(*span), file) for span in _row_group_spans(file))
+            yield from _in_slices(each, file) if format == "parquet" else [Part(each, file)]
 
     return Source(frame, None if is_stream else parts)
 
@@ -151,22 +161,6 @@ def _is_iso(key: pl.Series, files: dict[str, Partition]) -> bool:
     return key.dtype == pl.Date and key.cast(pl.String).to_list() == [
         p[key.name] for p in files.values()
     ]
-
-
-def _row_group_spans(file: str) -> list[tuple[int, int]]:
-    """The start and length of runs of whole row groups."""
-    import pyarrow.parquet as pq
-
-    with reading(file):
-        metadata = pq.read_metadata(file)
-    spans = [(0, 0)]
-    for index in range(metadata.num_row_groups):
-        (start, length), rows = spans[-1], metadata.row_group(index).num_rows
-        if length and length + rows > ROWS_PER_PART:
-            spans.append((start + length, rows))
-        else:
-            spans[-1] = (start, length + rows)
-    return spans
 
 
 def _magic(file: str) -> bytes:

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from polars_regerr.io.origins import made_from, origins_of
+from polars_regerr.io.origins import Origin, made_from, origin_of
 from polars_regerr.io.source import Wanted
 from polars_regerr.io.streams import scan_stream
 
@@ -15,7 +15,7 @@ from polars_regerr.io.streams import scan_stream
 def scan_object(source: Any, wanted: Wanted) -> pl.LazyFrame:
     """Any table of Polars, pandas or Arrow, or a dict of arrays."""
     if isinstance(source, pl.DataFrame):
-        return made_from(source.lazy(), origins_of(source))
+        return made_from(source.lazy(), origin_of(source))
     if _is_instance(source, "pandas", "DataFrame"):
         named = [name for name in source.index.names if name is not None and name not in source]
         columns = [
@@ -36,7 +36,7 @@ def scan_object(source: Any, wanted: Wanted) -> pl.LazyFrame:
         return _from_columns(list(source.items()), wanted)
     if _is_instance(source, "pyarrow.dataset", "Dataset"):
         files = map(os.path.abspath, getattr(source, "files", ()))
-        return made_from(pl.scan_pyarrow_dataset(source), files)
+        return made_from(pl.scan_pyarrow_dataset(source), Origin(frozenset(files)))
     if _is_instance(source, "pyarrow", "Table") or _is_instance(source, "pyarrow", "RecordBatch"):
         return pl.DataFrame(pl.from_arrow(source, rechunk=False)).lazy()
     if hasattr(source, "__arrow_c_stream__"):

@@ -1,34 +1,76 @@
 """Remember which files a result was made from, so that it never replaces one of them."""
 
+import json
 import os
+import re
 import weakref
-from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from collections.abc import Iterable
+from typing import NamedTuple, TypeVar
 from urllib.parse import unquote, urlparse
 
 import polars as pl
 
 T = TypeVar("T")
 
+_MORE_FILES = r", \.\.\. \d+ other sources?$"
+
+
+class Origin(NamedTuple):
+    """Where some rows came from."""
+
+    files: frozenset[str] = frozenset()
+    """The absolute paths of the local files that are known."""
+    is_whole: bool = True
+    """False if there are more files than those."""
+    columns: frozenset[str] = frozenset()
+    """Where the files may be unknown, any file with all of these columns may be one."""
+    label: str = "A table in memory"
+    """What to call it if it has no local file."""
+
+    @property
+    def name(self) -> str:
+        """What to call it on a page."""
+        files = sorted(self.files)
+        names = [os.path.basename(file) for file in files] + ["other files"] * (not self.is_whole)
+        if len(files) > 2 and self.is_whole:
+            folder = os.path.basename(os.path.commonpath(files)) or os.sep
+            return f"{len(files):,} files in {folder}"
+        return " and ".join(names) or self.label
+
+
 # By id, since a DataFrame takes no attributes of ours and has no hash.
-_ORIGINS: dict[int, frozenset[str]] = {}
+_ORIGINS: dict[int, Origin] = {}
 
 
-def made_from(result: T, files: Iterable[str]) -> T:
-    """Note that `result` comes from `files`, for as long as it lives."""
-    if found := frozenset(files):
-        _ORIGINS[id(result)] = found
-        weakref.finalize(result, _ORIGINS.pop, id(result), None)
+def made_from(result: T, origin: Origin) -> T:
+    """Note that `result` comes from `origin`, for as long as it lives."""
+    _ORIGINS[id(result)] = origin
+    weakref.finalize(result, _ORIGINS.pop, id(result), None)
     return result
 
 
-def origins_of(result: object) -> frozenset[str]:
-    """The absolute paths of the local files behind a result or a query."""
-    if isinstance(own := getattr(result, "_origins", None), frozenset):
+def origin_of(table: object) -> Origin:
+    """The origin of a result, or the files that the text of a query's plan names."""
+    if isinstance(own := getattr(table, "origin", None), Origin):
         return own
-    if id(result) in _ORIGINS or not isinstance(result, pl.LazyFrame):
-        return _ORIGINS.get(id(result), frozenset())
-    return frozenset(filter(None, map(local_path, _scanned_paths(result))))
+    if id(table) in _ORIGINS or not isinstance(table, pl.LazyFrame):
+        return _ORIGINS.get(id(table), Origin())
+    plan = table.explain(optimized=False)
+    ours = [
+        file for text in re.findall(r'INFO: files (\[".*"\])', plan) for file in json.loads(text)
+    ]
+    files, is_whole = set(ours), True
+    for scan in re.findall(r" SCAN \[(.+)\]$", plan, re.MULTILINE):
+        listed = re.sub(_MORE_FILES, "", scan)
+        paths = filter(None, map(local_path, [listed, *listed.split(", ")]))
+        named = set(filter(os.path.isfile, paths)) - set(ours)
+        files, is_whole = files | named, is_whole and (listed == scan or not named)
+    return Origin(frozenset(files), is_whole)
+
+
+def in_a_plan(files: Iterable[str]) -> str:
+    """The text by which a source of ours names its files in a plan."""
+    return f"files {json.dumps(list(files))}"
 
 
 def local_path(path: str | os.PathLike[str]) -> str | None:
@@ -37,34 +79,3 @@ def local_path(path: str | os.PathLike[str]) -> str | None:
     if name.startswith("file://"):
         name = unquote(urlparse(name).path)
     return None if "://" in name else os.path.abspath(os.path.expanduser(name))
-
-
-def refuse_to_replace(path: str | os.PathLike[str], origins: Iterable[str]) -> None:
-    """Raise if `path` is one of `origins`, under whatever name."""
-    target = local_path(path)
-    if target and os.path.exists(target):
-        for file in origins:
-            if os.path.exists(file) and os.path.samefile(file, target):
-                raise ValueError(
-                    f"writing {path} would overwrite {file}, which the result was made from; "
-                    "choose another name"
-                )
-
-
-def _scanned_paths(frame: pl.LazyFrame) -> Iterator[str]:
-    # `explain` names only the first file of a scan. This is the walk that Polars' engines use.
-    frame.collect_schema()  # The walk would otherwise fetch remote metadata, holding the GIL.
-    plan = frame._ldf.visit()
-    nodes = [plan.get_node()]
-    while nodes:
-        plan.set_node(nodes.pop())
-        if inputs := plan.get_inputs():
-            nodes += inputs
-            continue
-        try:
-            node = plan.view_current_node()
-        except NotImplementedError:
-            continue  # A scan of an open file or of bytes has no path.
-        yield from map(str, getattr(node, "paths", ()))
-        if type(node).__name__ == "PythonScan":
-            yield from origins_of(getattr(node.options[0], "io_source", None))

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from polars_regerr.io.changes import afresh
 from polars_regerr.io.files import open_files
 from polars_regerr.io.formats import Format
 from polars_regerr.io.objects import scan_object
+from polars_regerr.io.origins import origin_of
 from polars_regerr.io.source import Files, Part, Source, Wanted
 
 # Until it has seen a large array freed, glibc hands every batch's arrays back to the system.
@@ -42,17 +44,22 @@ def scan(source: Any, *, format: Format | None = None, **options: Any) -> pl.Laz
     >>> rg.scan(stream).select(rg.mae("y", "p")).collect().item()
     1.0
     """
-    return open_source(_as_files(source, {"format": format, **options}) or source, Wanted()).frame
+    files = _as_files(source, {"format": format, **options})
+    return open_source(files or source, Wanted()).for_the_user()
 
 
 def open_source(source: Any, wanted: Wanted) -> Source:
     """Open `source` as `scan` does, keeping the way to split it."""
+    if isinstance(source, Source):
+        return source
     files = source if isinstance(source, Files) else _as_files(source, {})
     if files is not None:
         return open_files(files, wanted)
     if isinstance(source, pl.LazyFrame):
-        return Source(source, lambda: iter([Part(source)]))
-    return Source(scan_object(source, wanted))
+        frame = afresh(source)
+        return Source(frame, lambda: iter([Part(frame)]), origin_of(source))
+    frame = scan_object(source, wanted)
+    return Source(frame, origin=origin_of(frame))
 
 
 def _as_files(source: Any, options: dict[str, Any]) -> Files | None:

@@ -5,6 +5,9 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from polars_regerr.io.changes import Stamps, watched
+from polars_regerr.io.origins import Origin, made_from
+
 ROWS_PER_PART = 2_000_000
 
 
@@ -21,14 +24,37 @@ class Source(NamedTuple):
     frame: pl.LazyFrame
     parts: Callable[[], Iterator[Part]] | None = None
     """None where the rows are at hand only in this process."""
+    origin: Origin = Origin()
+    stamps: Stamps = {}  # noqa: RUF012
+    """The files that `frame` reads each time it runs, as they were when it was opened."""
+    notes: tuple[str, ...] = ()
+    """What a reader must know of how the rows came about."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Source, (self.frame,)
+        return Source, (self.frame, None, *self[2:])
 
     def then(self, step: Callable[[pl.LazyFrame], pl.LazyFrame]) -> "Source":
         """The source after a step that takes each row by itself."""
         parts = self.parts
-        return Source(step(self.frame), parts and (lambda: (Part(step(f), n) for f, n in parts())))
+        stepped = parts and (lambda: (Part(step(frame), file) for frame, file in parts()))
+        return self._replace(frame=step(self.frame), parts=stepped)
+
+    def holding(self, rows: pl.DataFrame) -> "Source":
+        """The source after its rows were read and reshaped into these."""
+        return self._replace(frame=rows.lazy(), parts=None, stamps={})
+
+    def joined(self, other: "Source", rows: pl.LazyFrame, *notes: str) -> "Source":
+        """The source of a query that reads both this one and another."""
+        origin = self.origin._replace(
+            files=self.origin.files | other.origin.files,
+            is_whole=self.origin.is_whole and other.origin.is_whole,
+        )
+        stamps = {**self.stamps, **other.stamps}
+        return Source(rows, None, origin, stamps, (*self.notes, *other.notes, *notes))
+
+    def for_the_user(self) -> pl.LazyFrame:
+        """The rows as a query that knows its files, and notices if they change."""
+        return made_from(watched(self.frame, self.stamps), self.origin)
 
 
 class Files(NamedTuple):

@@ -4,12 +4,14 @@ import io
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import IO, Any, ClassVar, NamedTuple
 
 import polars as pl
 from polars.io.plugins import register_io_source
+
+from polars_regerr.io.origins import in_a_plan
 
 # All spools together keep this much in memory. Writing the rest costs a third of parsing it.
 _MEMORY_BYTES = 1 << 28
@@ -30,10 +32,10 @@ class Spool:
     _lock: ClassVar[threading.Lock] = threading.Lock()
 
     def __init__(
-        self, schema: pl.Schema, batches: Iterable[pl.DataFrame], origins: Iterable[str] = ()
+        self, schema: pl.Schema, batches: Iterable[pl.DataFrame], files: Sequence[str] = ()
     ) -> None:
         self.schema = schema
-        self._origins = frozenset(origins)
+        self._files = files
         self._bytes = 0
         with self._lock:
             self._alive.add(self)
@@ -42,7 +44,7 @@ class Spool:
 
     def frame(self) -> pl.LazyFrame:
         """The rows."""
-        return register_io_source(self, schema=self.schema)
+        return register_io_source(self, schema=self.schema, explain_detail=in_a_plan(self._files))
 
     def __call__(
         self, columns: list[str] | None, predicate: pl.Expr | None, most: int | None, _: int | None
@@ -58,7 +60,7 @@ class Spool:
                 return
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Spool, (self.schema, list(self(None, None, None, None)), self._origins)
+        return Spool, (self.schema, list(self(None, None, None, None)), self._files)
 
     @cached_property
     def _file(self) -> IO[bytes]:
@@ -101,7 +103,7 @@ def gathered(chunks: Iterable[pl.DataFrame], size: int) -> Iterator[pl.DataFrame
         yield pl.concat(pending)
 
 
-def spool_arrow(reader: Any, origins: Iterable[str] = ()) -> pl.LazyFrame:
+def spool_arrow(reader: Any, files: Sequence[str] = ()) -> pl.LazyFrame:
     """The rows of a pyarrow RecordBatchReader."""
     schema = pl.DataFrame(reader.schema.empty_table()).schema
-    return Spool(schema, map(pl.DataFrame, reader), origins).frame()
+    return Spool(schema, map(pl.DataFrame, reader), files).frame()

@@ -2,9 +2,10 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
+from decimal import Decimal
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -13,8 +14,9 @@ import polars as pl
 import polars.selectors as cs
 
 from polars_regerr.io.formats import COMPRESSIONS, SUFFIXES, format_of, suffix_of
-from polars_regerr.io.origins import origins_of, refuse_to_replace
-from polars_regerr.io.scan import scan
+from polars_regerr.io.origins import Origin, local_path
+from polars_regerr.io.scan import open_source
+from polars_regerr.io.source import Wanted
 from polars_regerr.options import needs_extra
 
 _PAGES = (".html", ".htm")
@@ -58,11 +60,11 @@ def write(table: Any, path: str | os.PathLike[str]) -> None:
     if format == "parquet" and hasattr(type(table), "report"):
         table.write(path)  # A summary, which is nothing without its settings.
         return
-    frame = scan(table)
-    origins = origins_of(table)
-    if isinstance(table, pl.LazyFrame) and _keeps_all_columns(table, path):
-        origins = frozenset()
-    with replacing(path, origins) as draft:
+    source = open_source(table, Wanted())
+    frame, origin = source.for_the_user(), source.origin
+    if isinstance(table, pl.LazyFrame):
+        origin = _lost_by_query(frame, origin, path)
+    with replacing(path, origin) as draft:
         if format == "parquet":
             frame.sink_parquet(draft)
         elif format == "ipc":
@@ -103,12 +105,12 @@ def check_target(path: str | os.PathLike[str], *, is_summary: bool) -> None:
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str], origins: Iterable[str]) -> Iterator[BinaryIO]:
+def replacing(path: str | os.PathLike[str], origin: Origin) -> Iterator[BinaryIO]:
     """Yield an open draft, and move the draft to `path` if all went well.
 
-    `origins` are the files that the content was made from, which it must not replace.
+    The content must not replace a file of its `origin`.
     """
-    refuse_to_replace(path, origins)
+    refuse_to_replace(path, origin)
     if "://" in str(path):
         raise ValueError(f"cannot replace {path} safely; for a URL use Polars' own sink")
     target = Path(path).expanduser().resolve()
@@ -128,12 +130,39 @@ def replacing(path: str | os.PathLike[str], origins: Iterable[str]) -> Iterator[
         draft.unlink(missing_ok=True)
 
 
-def _keeps_all_columns(frame: pl.LazyFrame, path: str | os.PathLike[str]) -> bool:
-    """Whether writing is an edit of the table at `path`, rather than a result in its place."""
+def refuse_to_replace(path: str | os.PathLike[str], origin: Origin) -> None:
+    """Raise if `path` is one of the origin's files, under whatever name, or may be."""
+    target = local_path(path)
+    if not target or not os.path.isfile(target):
+        return
+    for file in filter(os.path.exists, origin.files):
+        if os.path.samefile(file, target):
+            raise ValueError(
+                f"writing {path} would overwrite {file}, which the result was made from; "
+                "choose another name"
+            )
+    if origin.columns and origin.columns <= _columns_of(target):
+        raise ValueError(
+            f"writing {path} would overwrite rows with the columns {sorted(origin.columns)}, from "
+            "which the result may have been made; choose another name, or delete that file first"
+        )
+
+
+def _lost_by_query(query: pl.LazyFrame, origin: Origin, path: str | os.PathLike[str]) -> Origin:
+    """What a query must not replace. One that keeps all of a file's columns may edit that file."""
+    columns = _columns_of(path) if origin.files else frozenset()
+    if columns and columns <= query.collect_schema().keys():
+        return Origin()
+    # The other files of a scan have the columns of the one that its plan names.
+    return origin if origin.is_whole else origin._replace(columns=_columns_of(min(origin.files)))
+
+
+def _columns_of(path: str | os.PathLike[str]) -> frozenset[str]:
+    """The columns of the table in a file, if it holds one."""
     try:
-        return scan(path).collect_schema().keys() <= frame.collect_schema().keys()
-    except (OSError, ValueError):
-        return False
+        return frozenset(open_source(path, Wanted(others=())).frame.collect_schema())
+    except (OSError, ValueError, ImportError):
+        return frozenset()
 
 
 def without_formulas(frame: pl.LazyFrame) -> pl.LazyFrame:
@@ -160,8 +189,9 @@ def _write_workbook(table: pl.DataFrame, file: BinaryIO) -> None:
             f"a sheet holds under {_MOST_SHEET_ROWS:,} rows, and this table has {table.height:,}; "
             "write .csv"
         )
+    table = table.with_columns(*map(_as_cells, table.select(cs.datetime())))
     table = table.with_columns(
-        cs.datetime().dt.replace_time_zone(None), cs.duration().dt.to_string()
+        cs.duration().dt.to_string(), cs.by_dtype(pl.Float32).cast(pl.String).cast(pl.Float64)
     )
     with xlsxwriter.Workbook(file, {"constant_memory": True, "nan_inf_to_errors": True}) as book:
         sheet = book.add_worksheet()
@@ -182,10 +212,21 @@ def _write_workbook(table: pl.DataFrame, file: BinaryIO) -> None:
                     sheet.write(row, i, value)
 
 
+def _as_cells(times: pl.Series) -> pl.Series:
+    """Times as a sheet holds them. It has no zones and nothing finer than milliseconds."""
+    clock, is_zoned = times.dt.replace_time_zone(None), getattr(times.dtype, "time_zone", None)
+    is_held = clock == clock.dt.truncate("1d" if is_zoned else "1ms")
+    return (
+        clock
+        if is_held.all()
+        else times.dt.to_string("%Y-%m-%d %H:%M:%S%.f" + "%:z" * bool(is_zoned))
+    )
+
+
 def _has_no_cell_type(value: object) -> bool:
     """Whether a sheet would change a value, or cannot hold it at all."""
-    if isinstance(value, int):
-        return abs(value) >= 10**15
+    if isinstance(value, int | Decimal):
+        return not -(10**15) < value < 10**15 or Decimal(f"{value:.15g}") != value
     return isinstance(value, list | dict | bytes) or (isinstance(value, date) and value.year < 1900)
 
 

@@ -1,6 +1,5 @@
 """The sentences with which a page opens."""
 
-import os
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -25,11 +24,7 @@ if TYPE_CHECKING:
 
 def data_line(request: "Request", extent: "Extent") -> str:
     """Which data a page shows."""
-    files = sorted(request.origins)
-    names = [os.path.basename(file) for file in files]
-    if len(files) > 2:
-        names = [f"{len(files):,} files in {os.path.basename(os.path.commonpath(files)) or os.sep}"]
-    parts = [" and ".join(names) or request.source_name]
+    parts = [request.origin.name]
     if extent.rows is None:
         parts.append("summarized rows")
     else:

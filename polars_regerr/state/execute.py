@@ -2,21 +2,22 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
-from inspect import signature
 
 import polars as pl
 
 from polars_regerr.guard import guard_message
+from polars_regerr.io.changes import require_unchanged
 from polars_regerr.io.errors import reading
 from polars_regerr.io.source import ROWS_PER_PART, Part, Source
 from polars_regerr.state.accumulate import Pile, Plan
 from polars_regerr.state.clusters import CLUSTER
-from polars_regerr.state.held import add_held
+from polars_regerr.state.held import Aggregation, add_held
+from polars_regerr.state.separable import require_row_by_row
 from polars_regerr.state.sums import Keys, State, merge
 
 ON_ROWS: ContextVar[Callable[[int], object]] = ContextVar("on_rows", default=lambda count: None)
@@ -27,7 +28,7 @@ def collect_states(
     plan: Plan,
     source: Source,
     executor: Executor | None = None,
-    aggregations: Mapping[str, pl.Expr] | None = None,
+    aggregations: Mapping[str, Aggregation] | None = None,
     level: float | None = None,
 ) -> dict[Keys, State]:
     """The state of each of the plan's groupings, and of each with its clusters taken together.
@@ -36,7 +37,7 @@ def collect_states(
     """
     layout, medians = plan.layout.split()
     merging = replace(plan, layout=layout)
-    columns = plan.columns((aggregations or {}).values())
+    columns = plan.columns(e for each in (aggregations or {}).values() for e in each)
     held = None
     with clear_errors(source):
         if medians.terms or aggregations:
@@ -56,46 +57,26 @@ def collect_states(
 @contextmanager
 def clear_errors(source: Source) -> Iterator[None]:
     """Turn a failed query into an error that names the bad value or the bad file."""
+    require_unchanged(source.stamps)
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         if message := guard_message(error):
             raise ValueError(message) from None
+        require_unchanged(source.stamps)
         # Polars doesn't say which file it failed on, so read them one at a time.
         for part in source.parts() if source.parts else ():
             if part.file:
                 with reading(part.file):
                     deque(part.frame.collect_batches(), maxlen=0)
         raise
-
-
-def require_row_by_row(expressions: Iterable[pl.Expr], schema: pl.Schema) -> None:
-    """Raise for an expression that gives other values on part of the rows than on all."""
-    for expression in expressions:
-        if not _is_row_by_row(expression, schema):
-            raise ValueError(
-                f"an executor sees the rows in parts, but {expression} depends on other rows; "
-                "store it as a column first, or leave out the executor"
-            )
+    require_unchanged(source.stamps)
 
 
 def _selected(frame: pl.LazyFrame, columns: Mapping[str, pl.Expr]) -> pl.LazyFrame:
     # To rename or reorder columns is a step of its own, which queues some 250 MB more.
     stored = {name: columns[name] for name in frame.collect_schema() if name in columns}
     return frame.select(**{**stored, **columns})
-
-
-def _is_row_by_row(expression: pl.Expr, schema: pl.Schema) -> bool:
-    # Polars 2.0 takes no schema, and calls `x - x.mean()` separable: ask the inputs as well.
-    is_separable = expression.meta.is_row_separable
-    options = {"schema": schema} if "schema" in signature(is_separable).parameters else {}
-    # What runs on the elements of one row's list may well aggregate them.
-    of_rows = (e for e in expression.meta.pop() if e.meta.root_names() or "element()" not in str(e))
-    inputs = (_is_row_by_row(each, schema) for each in of_rows)
-    try:
-        return is_separable(**options) and all(inputs)
-    except pl.exceptions.PolarsError:
-        return False  # It cannot tell without the schema.
 
 
 def _on_executor(

@@ -1,6 +1,7 @@
 """What needs all rows of a segment at once: medians, and aggregations that have no state."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -15,11 +16,18 @@ from polars_regerr.state.terms import PRIVATE, Share
 _GROUP = f"{PRIVATE}group"
 
 
+class Aggregation(NamedTuple):
+    """A measure that has no state, and the rows that it sees."""
+
+    value: pl.Expr
+    rows: pl.Expr
+
+
 def add_held(
     plan: Plan,
     rows: pl.DataFrame,
     states: Mapping[Keys, State],
-    aggregations: Mapping[str, pl.Expr],
+    aggregations: Mapping[str, Aggregation],
     level: float | None,
 ) -> dict[Keys, State]:
     """Add to the `states` of `rows` their medians and, beside the keys, their aggregations."""
@@ -54,12 +62,8 @@ def add_held(
             columns = columns | {name: column[order] for name, column in found.items()}
             pulls |= {} if pull is None else {Share(term): pull}
         if aggregations:
-            grouped = rows.lazy().group_by(pl.lit(pl.Series(_GROUP, groups.ids)))
-            query = grouped.agg(**aggregations).sort(_GROUP).drop(_GROUP)
-            values = (query if grouping else rows.lazy().select(**aggregations)).collect()
-            if values.height != groups.size:
-                raise ValueError("a custom metric must give one value for a segment")
-            segments = pl.DataFrame([*segments, *values.cast(pl.Float64)[np.asarray(order)]])
+            values = _aggregated(rows, groups, aggregations)[np.asarray(order)]
+            segments = pl.DataFrame([*segments, *values])
         done = {grouping: State(segments, columns)}
         if pulls:
             done[grouping] = with_sums(grouping, groups, pulls, done[grouping])
@@ -73,3 +77,23 @@ def add_held(
     # Polars spreads an aggregation over its threads by itself, and each copies the rows.
     results = map(complete, plain) if aggregations else in_threads(complete, plain)
     return dict(states) | {grouping: s for result in results for grouping, s in result.items()}
+
+
+def _aggregated(
+    rows: pl.DataFrame, groups: Groups, aggregations: Mapping[str, Aggregation]
+) -> pl.DataFrame:
+    """Each aggregation in each group, by one `group_by` for all that see the same rows."""
+    found = pl.DataFrame({_GROUP: np.arange(groups.size)})
+    for seen in {each.rows.meta: each.rows for each in aggregations.values()}.values():
+        values = {n: each.value for n, each in aggregations.items() if each.rows.meta.eq(seen)}
+        numbered = rows.lazy().with_columns(pl.Series(_GROUP, groups.ids)).filter(seen)
+        if groups.size == 1:
+            result = (
+                numbered.select(**values).collect().with_columns(pl.lit(0, pl.Int64).alias(_GROUP))
+            )
+        else:
+            result = numbered.group_by(_GROUP).agg(**values).collect()
+        if result[_GROUP].is_duplicated().any() or any(each.is_nested() for each in result.dtypes):
+            raise ValueError("a custom metric must give one value for a segment")
+        found = found.join(result, on=_GROUP, how="left", maintain_order="left")
+    return found.drop(_GROUP).cast(pl.Float64)

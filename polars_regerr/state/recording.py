@@ -15,6 +15,7 @@ from polars_regerr.reductions.base import (
     Weight,
     at_plan_time,
 )
+from polars_regerr.state.separable import is_row_by_row
 from polars_regerr.state.terms import Kind, Layout, Statistic, Term
 
 
@@ -32,6 +33,20 @@ def record(metric: Callable[[Scope], pl.Expr], layout: Layout, schema: pl.Schema
     statistic = Statistic(formula, tuple(recording.terms), rows)
     layout.add(statistic)
     return statistic
+
+
+def require_faithful(metric: Callable[[Scope], pl.Expr], schema: pl.Schema) -> None:
+    """Raise NeedsRows unless a recording of `metric` gives what a `group_by` would.
+
+    Its inputs are computed before the rows are grouped, and its formula after they are gone.
+    """
+    layout = Layout()
+    statistic = record(metric, layout, schema)
+    results = pl.Schema(dict.fromkeys((term.name for term in statistic.terms), pl.Float64()))
+    if not is_row_by_row(statistic.formula, results) or not all(
+        is_row_by_row(column, schema) for column in layout.hoisted.values()
+    ):
+        raise NeedsRows("a part of it looks at other rows of the segment")
 
 
 class _Recording(Scope):

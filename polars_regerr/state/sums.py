@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from polars_regerr.state.groups import Array, Groups, only
+from polars_regerr.state.limits import require_few_pairs
 from polars_regerr.state.terms import Layout, Share, Term, column_of
 
 Keys = tuple[str, ...]
@@ -57,6 +58,7 @@ def merge(layout: Layout, parts: State, keys: Keys) -> State:
     """Merge the groups that share their `keys`."""
     kept = only(parts.keys, keys)
     groups = Groups.of(kept, parts.size)
+    require_few_pairs(layout, groups.size)
     centres = {
         term: groups.of_heaviest(parts.columns[term.centre], parts.columns[_weight_of(term).name])
         for term in layout.of_kind("variance")
@@ -144,6 +146,7 @@ class Rows:
         self, groups: Groups, keys: pl.DataFrame, given: Mapping[Share, Array] | None = None
     ) -> State:
         """The state of each group. The shares of a median are `given`, as they are no inputs."""
+        require_few_pairs(self._layout, groups.size)
         shares: dict[Share, Array | None] = {Share(t): values for t, values in self.inputs.items()}
         shares |= given or {}
         columns = {t.name: groups.max(self.values(t)) for t in self._layout.of_kind("max")}
