@@ -351,3 +351,12 @@ def test_notes_go_beside_the_data_and_keep_users_names(regerr, output):
     err = regerr(f"report f.csv --true y_true --pred y_pred --by g {output}")[2]
     assert "missing value: y_pred 1 of 2" in err
     assert "'ON=' and 'on='" in err
+
+
+def test_a_join_on_a_period_of_files_that_both_call_their_column_value(regerr):
+    Path("p.csv").write_text("sku,ds,value\na,2024-01-31,11\na,2024-02-29,23\n")
+    Path("a.csv").write_text("sku,ds,value\na,2024-01-01,10\na,2024-02-01,20\nnew,2024-02-01,9\n")
+    data = "p.csv --actuals a.csv --on sku,ds:month --true value --pred value"
+    assert rows_of(regerr(f"report {data} --format json"))[0]["mae"] == 2
+    for command in (f"report {data} --format json", f"summarize {data} --out s.parquet"):
+        assert "such as sku='new'" in regerr(command)[2]

@@ -41,7 +41,11 @@ def kept(where):
         ("t::date = '2024-01-01'", range(24)),
         ("cast(t as date) = launch", range(24, 48)),
         ("t >= launch and utc >= '2024-01-01'", range(24, 48)),
-        ("t >= DATE '2024-01-02' and t < '2024-01-01T16:00:00Z'", [24]),
+        pytest.param(
+            "t >= DATE '2024-01-02' and t < '2024-01-01T16:00:00Z'",
+            [24],
+            marks=pytest.mark.skipif(pl.__version__.startswith("2.0."), reason="refuses offsets"),
+        ),
         ("lead > INTERVAL '45 hours'", [46, 47]),
     ],
 )

@@ -283,3 +283,42 @@ def test_daily_runs_merge_by_horizon_whatever_their_weekday():
 def test_a_segment_without_a_value_is_not_the_worst():
     rows = pl.DataFrame({"g": [1, 1, 2, 3], "y": 0, "p": [1, 1, 5, 5], "naive_mae": [1, 1, 0, 2]})
     assert rg.report(rows, "y", "p", by="g", metrics="mase").worst()["g"].to_list() == [3, 1, 2]
+
+
+def test_the_median_of_neuralforecast(tmp_path):
+    rows = pl.DataFrame({"y": [11, 9], "M": 20, "M-median": 10, "M-lo-80": 8, "M-hi-80": 30})
+    rows.write_csv(tmp_path / "rows.csv")
+    for source in (rows, tmp_path / "rows.csv"):
+        table = rg.report(source, "y", ["M", "M-median"], metrics=["crps", "mae"]).table
+        assert table.select("crps", "mae").rows() == close([(1.8, 10), (1.8, 1)])
+
+
+def test_samples_and_quantiles_are_ranked_by_one_formula():
+    random = np.random.default_rng(0)
+    wide = {0.1: -1.92, 0.5: 0.0, 0.9: 1.92}
+    rows = pl.DataFrame({"y": random.normal(size=2000), "s": random.normal(size=(2000, 200))})
+    rows = rows.with_columns(**{f"q{level}": value for level, value in wide.items()})
+    models = [rg.Forecast(quantiles={a: f"q{a}" for a in wide}), rg.Forecast(samples="s")]
+    with pytest.raises(ValueError, match=r"'s' has samples.*alphas="):
+        rg.leaderboard(rows, "y", models, metric="crps")
+    board = rg.leaderboard(rows, "y", models, metric=partial(rg.crps, alphas=list(wide)))
+    assert board["y_pred"][0] == "s"
+
+
+def test_crossed_quantiles_and_bounds_are_counted():
+    rows = pl.DataFrame({"y": 1, "m": 1, "m-lo-80": [3, 0, 2], "m-hi-80": [0, 3, 3], "n": 1})
+    (note,) = rg.report(rows, "y", ["m", "n"], metrics="pinball").notes
+    assert note.endswith("cross, and are scored as they stand: m 2.")
+    (note,) = rg.report(rows, "y", "m-lo-80", metrics=[partial(rg.coverage, upper="m-hi-80")]).notes
+    assert note.endswith("m-lo-80 1.")
+    assert rg.report(rows[1], "y", "m", metrics="wql").notes == []
+
+
+def test_an_actual_is_not_summed_once_for_each_cutoff():
+    rows = pl.DataFrame(
+        [{"unique_id": s, "cutoff": c, "ds": 5, "y": 10, "p": 11} for s in "ab" for c in (1, 2)]
+    )
+    with pytest.raises(ValueError, match="add cutoff to sum_to"):
+        rg.report(rows, "y", "p", sum_to="ds")
+    assert rg.report(rows, "y", "p", sum_to=["ds", "cutoff"]).table["mae"].item() == 2
+    assert rg.report(rows[[0, 3]], "y", "p", sum_to="ds").table["mae"].item() == 2

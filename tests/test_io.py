@@ -3,7 +3,10 @@
 import http.server
 import io
 import os
+import subprocess
+import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import duckdb
@@ -255,13 +258,15 @@ def test_a_result_never_replaces_its_input(target, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HOME", str(tmp_path))
     (tmp_path / "a").mkdir()
-    for name in ("first.parquet", "in.parquet"):
+    for name in ("first.parquet", "second.parquet", "in.parquet"):
         ROWS.write_parquet(name)
     (tmp_path / "link.parquet").symlink_to("in.parquet")
     for source in (
         "in.parquet",
         (tmp_path / "in.parquet").as_uri(),
         pl.scan_parquet(["first.parquet", "in.parquet"]).filter(g=1),
+        pl.scan_parquet(["first.parquet", "second.parquet", "in.parquet"]),
+        pl.read_parquet("in.parquet"),
         pyarrow.dataset.dataset("in.parquet"),
     ):
         made, summary = rg.report(source, "y", "p"), rg.summarize(source, "y", "p")
@@ -271,8 +276,10 @@ def test_a_result_never_replaces_its_input(target, tmp_path, monkeypatch):
                 rg.write(result, target)
         with pytest.raises(ValueError, match="would overwrite"):
             made.write_html(target)
-    with pytest.raises(ValueError, match="would overwrite"):
-        rg.write(pl.scan_parquet("in.parquet").select(rg.mae("y", "p")), target)
+    for scan in (pl.scan_parquet, rg.scan):
+        for files in ("in.parquet", ["first.parquet", "second.parquet", "in.parquet"]):
+            with pytest.raises(ValueError, match="would overwrite"):
+                rg.write(scan(files).select(rg.mae("y", "p")), target)
     assert_frame_equal(pl.read_parquet("in.parquet"), ROWS)
 
 
@@ -391,3 +398,44 @@ def test_requests_grow_in_step_with_remote_files():
         finally:
             server.shutdown()
     assert len(requests) <= 4 * len(urls)
+
+
+def test_a_result_replaces_an_earlier_one_and_a_query_not_its_text_file(here):
+    rg.write(ROWS, "in.csv")
+    for metric in ("mae", "rmse"):
+        rg.write(rg.report(ROWS, "y", "p", metrics=metric), "out.csv")
+        rg.write(rg.scan("in.csv").select(getattr(rg, metric)("y", "p")), "query.csv")
+    assert rg.scan("query.csv").collect().columns == ["p_rmse"]
+    with pytest.raises(ValueError, match="would overwrite"):
+        rg.write(rg.scan("in.csv").select("y"), "in.csv")
+
+
+@pytest.mark.parametrize("name", ["x.parquet", "x.arrow"])
+def test_a_file_that_changes_under_a_scan_is_read_whole_or_refused(name, here, engine):
+    rg.write(pl.select(y=pl.repeat(0.0, 1500), p=1.0), name)
+    ours = rg.scan(name)
+    theirs = (pl.scan_parquet if name == "x.parquet" else pl.scan_ipc)(name).filter(y=0)
+    assert n_and_mae(ours) == n_and_mae(theirs) == (1500, 1)
+    rg.write(pl.select(y=pl.repeat(0.0, 2500), p=3.0), name)
+    assert n_and_mae(theirs) == (2500, 3)
+    with pytest.raises(ValueError, match="has changed"):
+        n_and_mae(ours)
+    with pytest.raises(ValueError, match="has changed"):
+        ours.select(pl.len()).collect(engine=engine)
+
+
+def test_a_column_that_pyarrow_lacks_does_not_stop_an_executor(here):
+    put("a.parquet", big=pl.Series([1], dtype=pl.Int128))
+    with ThreadPoolExecutor(1) as pool:
+        assert rg.report("a.parquet", "y", "p", executor=pool).table["n"].item() == 1
+
+
+def test_queries_over_a_delta_table_return(tmp_path):
+    ROWS.write_delta(tmp_path / "t")
+    code = (
+        "import polars as pl, polars_regerr as rg; "
+        "rg.write(rg.scan('t').filter(g=1), 'o.csv'); "
+        "print(rg.report(pl.scan_delta('t'), 'y', 'y').table['n'].item())"
+    )
+    found = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, timeout=120)
+    assert int(found) == ROWS["y"].count()

@@ -1,6 +1,7 @@
 """Reports equal the plain expressions, however the rows are batched."""
 
 import math
+from datetime import datetime, timedelta
 from functools import partial
 
 import numpy as np
@@ -266,3 +267,67 @@ def test_labels_that_are_nearly_the_same_are_pointed_out(other):
     (note,) = rg.report(rows, "y", "p", by="g", metrics="mae").notes
     assert f"'EWR' and {other!r}" in note
     assert rg.report(rows.head(3), "y", "p", by="g", metrics="mae").notes == []
+
+
+CUSTOM = {
+    "sum of squares": lambda y, p, **o: rg.mse(y, p, **o) * pl.len(),
+    "skill": lambda y, p, **o: 1 - rg.mae(y, p, **o) / rg.mae(y, y.mean(), **o),
+    "in-sample mase": lambda y, p, **o: rg.mase(y, p, scale=y.diff().abs().mean(), **o),
+    "shifted": lambda y, p, **o: rg.mae(y, p.shift(), **o),
+    "of the maximum": lambda y, p, **o: rg.mae(y, p, **o) / rg.mae(y, p, **o).max(),
+    "gap": lambda y, p: p.mean() - y.mean(),
+    "scaled": partial(rg.mase, scale=pl.col("y").mean()),
+}
+
+
+@pytest.mark.parametrize("name", CUSTOM)
+def test_a_custom_metric_is_what_a_group_by_gives(name):
+    rows, metric = random_rows(4, 200), CUSTOM[name]
+
+    def grouped(rows, model, keys="g"):
+        return rows.group_by(keys).agg(m=metric(pl.col("y"), pl.col(model))).sort(keys)["m"]
+
+    table = rg.report(rows, "y", "p", by="g", metrics={"m": metric}).table
+    assert table["m"][1:].to_list() == close(grouped(rows, "p").to_list())
+    table = rg.report(rows, "y", "p", per="g", metrics={"m": metric}).table
+    assert table["m"].item() == close(grouped(rows, "p").mean())
+    both = rows.drop_nulls(["p", "q"])
+    table = rg.compare(rows, "y", "p", baseline="q", by="g", metric=metric)
+    assert table["difference"][1:].to_list() == close(
+        (grouped(both, "p") - grouped(both, "q")).to_list()
+    )
+
+
+def test_a_custom_metric_of_rows_keeps_its_interval():
+    def logarithmic(y, p, **options):
+        return 100 * rg.wape(y.log(), p.log(), **options) + rg.r2(y, p, **options)
+
+    rows = random_rows(4, 200)
+    table = rg.report(rows, "y", pl.col("p").shift(), metrics=[logarithmic], ci=0.9).table
+    assert table["logarithmic_low"].item() < table["logarithmic"].item()
+
+
+def test_a_nan_is_explained():
+    rows = random_rows(5, 400, nulls=0).with_columns(day=pl.col("t") // 40)
+    assert "NaN" not in " ".join(rg.report(rows, "y", "p").notes)
+    rows[399, "p"] = math.nan
+    for result in (
+        rg.report(rows, "y", "p", metrics="mae"),
+        rg.leaderboard(rows, "y", ["p", "q"]),
+        rg.compare(rows, "y", "q", baseline="p"),
+        rg.drift(rows, "y", "p", period="day"),
+    ):
+        assert "values of mae are NaN" in " ".join(result.notes)
+
+
+@pytest.mark.parametrize(
+    ("zone", "start", "hours"),
+    [("Atlantic/Azores", (2024, 10, 26), 25), ("America/Santiago", (2024, 9, 7), 23)],
+)
+def test_a_day_with_two_midnights_or_none_is_one_day(zone, start, hours):
+    first = datetime(*start)
+    times = pl.datetime_range(first, first + timedelta(2), "1h", time_zone=zone, eager=True)
+    rows = pl.DataFrame({"t": times, "y": 1, "p": 2})
+    summary = rg.summarize(rows, "y", "p", by="t:day")
+    for made in (rg.report(rows, "y", "p", by="t:day"), summary.report("t:day")):
+        assert made.table["n"][1:].to_list() == [24, hours, 1]

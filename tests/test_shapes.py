@@ -1,7 +1,5 @@
 """Long data, common rows, units and sums give what the same data gives in the plain shape."""
 
-from datetime import date
-
 import numpy as np
 import polars as pl
 import pytest
@@ -210,36 +208,25 @@ def test_summed_summaries_merge_only_if_no_sum_is_split():
         merged(105)
 
 
-def test_with_actuals_keeps_every_prediction(tmp_path):
-    (tmp_path / "actuals.csv").write_text(
-        "sku,month,y,shop\n007,2024-01-01,4,x\n12,2024-01-01,6,z\nA1,2024-01-01,0,z\nB2,2024-01-01,0,z\n"
-    )
-    month = [date(2024, 1, 1)] * 3
-    for skus in (["007", "12", "5"], [7, 12, 5]):
-        predictions = pl.DataFrame({"sku": skus, "month": month, "shop": ["x", None, "v"], "p": 5})
-        joined = rg.with_actuals(predictions, tmp_path / "actuals.csv", on=["sku", "month"])
-        assert joined.select("sku", "shop", "y").collect().rows() == list(
-            zip(skus, "xzv", [4, 6, None], strict=True)
-        )
-    with pytest.raises(ValueError, match="would overwrite"):
-        rg.write(rg.report(joined, "y", "p"), tmp_path / "actuals.csv")
-
-
-@pytest.mark.parametrize(
-    ("actuals", "message"),
-    [
-        ({"id": [1, 1], "y": [1, 2]}, "id=1 stands 2 times among the actuals"),
-        ({"id": [3], "y": [1]}, "no prediction has an actual"),
-        ({"id": [1], "p": [9]}, "both have 'p', with different values"),
-        ({"ID": [1]}, "no column 'id' in the actuals"),
-    ],
-)
-def test_actuals_that_do_not_fit_are_refused(actuals, message):
-    with pytest.raises(ValueError, match=message):
-        rg.with_actuals({"id": [1, 2], "p": [5, 6]}, actuals, on="id")
-
-
 def test_shares_of_the_error_add_up_when_segments_split_units():
     rows = wide_rows(11).with_columns(step=pl.col("t") % 10).fill_null(1)
     worst = rg.report(rows, "y", "p", by="step", per="day").worst()
     assert worst.select(pl.col("error_share", "excess").sum()).row(0) == close((1, 0), abs=1e-9)
+
+
+@pytest.mark.parametrize("shape", [{"on": "id"}, {"by": "id"}], ids=str)
+def test_models_that_share_no_rows_are_refused_before_they_fill_the_memory(shape):
+    rows = pl.select(id=pl.int_range(200_000), y=1.0, p=2.0).with_columns(m=pl.col("id") % 500)
+    with pytest.raises(ValueError, match=r"500 models and 200,00. .* The limit is 20,000,000"):
+        rg.report(rows, "y", "p", model="m", metrics="mae", **shape)
+
+
+def test_other_work_that_would_outgrow_memory_states_its_limit():
+    rows = pl.select(id=pl.int_range(40_000), y=1.0, p=2.0).with_columns(day=pl.col("id") % 2000)
+    with pytest.raises(ValueError, match=r"40,001 segments and 2,000 periods .* The limit is"):
+        rg.drift(rows, "y", "p", period="day", by="id", lookback=2000)
+    with pytest.raises(ValueError, match="its limit is 1,000"):
+        rg.leaderboard(rows.with_columns(pl.col("id") // 2000), "y", "p", model="day", on="id")
+    models = [(pl.col("p") + i).alias(f"m{i}") for i in range(100)]
+    with pytest.raises(ValueError, match=r"all pairs of these models .* the limit is"):
+        rg.leaderboard(rows, "y", models, by="id")
