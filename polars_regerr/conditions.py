@@ -18,6 +18,8 @@ _TOKEN = rf"""'(?:[^']|'')*'|"(?:[^"]|"")*"|`[^`]*`|{_BARE_DATE}|{_NUMBER}|\w+|[
 _COMPARISONS = {"<", "<=", ">", ">=", "=", "==", "<>", "!=", "<=>", "in", "between", "like"}
 _CONNECTIVES = {"and", "or", "xor", "when", "then", "else", "end"}
 _AS_WORDS = {"&": "and", "&&": "and", "|": "or", "||": "or"}
+_TIMES = (pl.Date, pl.Datetime)
+_WITH_OFFSET = r"'.*:\d\d(\.\d+)? ?(Z|UTC|[-+]\d\d(:?\d\d)?)'"
 _ON_ITS_CLOCK = "\x1fclock "
 
 
@@ -62,11 +64,20 @@ def _on_own_clocks(name: str, condition: str, rows: pl.LazyFrame) -> tuple[pl.La
     for term in reversed(list(_terms(tokens))):
         words = [token[0] for token in term]
         _refuse_time_against_number(name, condition, words, schema)
-        if any(_is_without_zone(word, schema) for word in words):
-            for token in reversed(term):
-                if (column := _column(token[0])) in zoned:
-                    clock = (_ON_ITS_CLOCK + column).replace('"', '""')
-                    sql = f'{sql[: token.start()]}"{clock}"{sql[token.end() :]}'
+        types = [i for i in range(len(words)) if _names_a_type(words, i)]
+        columns = {i: _column(word) for i, word in enumerate(words) if i not in types}
+        in_zones = [i for i, column in columns.items() if column in zoned]
+        plain = [c for c in columns.values() if c not in zoned and schema.get(c) in _TIMES]
+        if not in_zones or not (types or plain):
+            continue
+        if any(re.fullmatch(_WITH_OFFSET, word) for word in words):
+            raise ValueError(
+                f"in {argument(name)}, {condition!r} has a time with an offset beside one without; "
+                "write each as plain text, such as '2024-01-31T08:00:00Z'"
+            )
+        for i in reversed(in_zones):
+            clock = (_ON_ITS_CLOCK + columns[i]).replace('"', '""')
+            sql = f'{sql[: term[i].start()]}"{clock}"{sql[term[i].end() :]}'
     rows, sql = rows.with_columns(**clocks), f"({sql}\n)"
     # Only in a whole query does Polars know to take '2024-01-01' for a date.
     if rows.sql(f"SELECT {sql} FROM self").collect_schema().dtypes() != [pl.Boolean]:
@@ -99,7 +110,7 @@ def _terms(tokens: list[re.Match[str]]) -> Iterator[list[re.Match[str]]]:
     is_between = False
     for token in tokens:
         word = token[0].lower()
-        if (word in _CONNECTIVES or word in ("&", "|")) and not is_between:
+        if word in ("and", "or", "xor", "when", "&", "|") and not is_between:
             yield term
             term = []
         else:
@@ -121,10 +132,13 @@ def _refuse_misreading(name: str, condition: str, clause: list[str]) -> None:
         if word in _AS_WORDS
     )
     if compared and not is_one_test and (signs := [word for word in words if word in _AS_WORDS]):
-        raise misread(f"write {_AS_WORDS[signs[0]]} in place of {signs[0]}")
+        raise misread(
+            f"write {_AS_WORDS[signs[0]]} in place of {signs[0]}, or put bits in parentheses"
+        )
     if len(compared) > 1 and words[compared[1] + 1 :] not in (["true"], ["false"]):
         first, second = clause[: compared[1]], clause[compared[0] + 1 :]
-        raise misread(f"compare one pair at a time: {' '.join([*first, 'and', *second])}")
+        pairs = " ".join([*first, "and", *second]).replace(" ()", "(...)")
+        raise misread(f"compare one pair at a time: {pairs}")
     if dates := [token for token in clause if re.fullmatch(_BARE_DATE, token)]:
         example = dates[0] if re.match(r"\d{4}-\d\d-\d\d", dates[0]) else "2024-01-31"
         raise misread(f"write a date in quotes, as '{example}', and a sum with spaces")
@@ -149,11 +163,11 @@ def _refuse_time_against_number(
             )
 
 
-def _is_without_zone(word: str, schema: Mapping[str, pl.DataType]) -> bool:
-    """Whether a word stands for a date or a time that is on no clock of its own."""
-    if (dtype := schema.get(_column(word))) is not None and dtype.is_temporal():
-        return dtype in (pl.Date, pl.Datetime) and not getattr(dtype, "time_zone", None)
-    return word.lower() in ("date", "time", "timestamp", "datetime", "current_date")
+def _names_a_type(words: list[str], i: int) -> bool:
+    """Whether a word makes a date or time without a zone, rather than naming a column."""
+    before, word, after = (each.lower() for each in ["", *words, ""][i : i + 3])
+    is_type = before in (":", "as") or after.startswith("'")
+    return word == "current_date" or (is_type and word in ("date", "time", "timestamp", "datetime"))
 
 
 def _column(word: str) -> str:

@@ -276,6 +276,9 @@ def test_a_result_never_replaces_its_input(target, tmp_path, monkeypatch):
                 rg.write(result, target)
         with pytest.raises(ValueError, match="would overwrite"):
             made.write_html(target)
+    derived = pl.scan_parquet("[fsi]*.parquet").with_columns(r=pl.col("p") * 2)
+    with pytest.raises(ValueError, match="would overwrite"):
+        rg.write(rg.report(derived, "y", "r"), target)
     for scan in (pl.scan_parquet, rg.scan):
         for files in ("in.parquet", ["first.parquet", "second.parquet", "in.parquet"]):
             with pytest.raises(ValueError, match="would overwrite"):

@@ -109,6 +109,7 @@ def in_zone(zone, *moments):
         ([2**60, 2**60 + 1], pl.Series([Decimal(2**60)], dtype=pl.Decimal(38, 0)), [0, None]),
         ([-1, 5], pl.Series([5], dtype=pl.UInt64), [None, 0]),
         ([1.5, 2.0], [2], [None, 0]),
+        (["7 ", "x", "x "], ["7", "x ", "x"], [0, 2, 1]),
         (["a", "A", "a "], ["A", "a ", "a"], [2, 0, 1]),
         (["ab", "Ab", "aB"], ["ab", "Ab"], [0, 1, None]),
         (
@@ -150,6 +151,8 @@ def test_series_that_nearly_match_their_history_are_named():
 def test_a_period_matches_any_of_its_days_on_each_side_s_clock():
     ends = in_zone("America/Denver", datetime(2024, 1, 31, 23), datetime(2024, 2, 29, 23))
     assert actuals_for(ends, [date(2024, 2, 1), date(2024, 1, 1)], "id:month") == [1, 0]
+    with pytest.raises(ValueError, match="start at other instants"):
+        actuals_for(ends, ends.dt.convert_time_zone("UTC"), "id:month")
 
 
 def test_only_actuals_within_the_predicted_times_are_missed():
@@ -158,6 +161,7 @@ def test_only_actuals_within_the_predicted_times_are_missed():
         actuals_for(days[1::2], days)
     with warnings.catch_warnings(action="error"):
         assert actuals_for(days[1:3], days) == [1, 2]
+        rg.with_actuals({"ds": [2.0, 3.0]}, {"ds": range(30), "y": range(30)}, on="ds")
 
 
 def test_with_actuals_keeps_every_prediction(tmp_path):

@@ -275,6 +275,7 @@ CUSTOM = {
     "in-sample mase": lambda y, p, **o: rg.mase(y, p, scale=y.diff().abs().mean(), **o),
     "shifted": lambda y, p, **o: rg.mae(y, p.shift(), **o),
     "of the maximum": lambda y, p, **o: rg.mae(y, p, **o) / rg.mae(y, p, **o).max(),
+    "large": lambda y, p, **o: rg.mae(y.filter(y > 5), p.filter(y > 5), **o),
     "gap": lambda y, p: p.mean() - y.mean(),
     "scaled": partial(rg.mase, scale=pl.col("y").mean()),
 }

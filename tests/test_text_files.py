@@ -133,6 +133,7 @@ def test_keys_stay_as_typed(labels, expected, saved):
         (CLEAN + "Total,1232.75,6\nSource: x,,\n", "'Total', looks like a total"),
         ('y,pred,store\n1,2,"big\n3,4,a\n', "quote before 'big' is not closed"),
         ("y,pred\n1.5,2.5\n3.5,4,5\n4,5,\n", "has 3 cells"),
+        ("y,pred,note\n" + "".join(f"{i},5,6,\n" for i in range(1, 7)), "has 4 cells"),
         ("y,pred\n" + "1,2,\n" * 300 + "3,4,5\n", "ends with '5', which has no header"),
         ("", "empty"),
     ],
@@ -582,10 +583,19 @@ def test_typed_cells_settle_no_mark_for_text(sheet_of):
         rg.report(sheet_of(["y", "p"], [1.5, "1,234"]), "y", "p")
 
 
+@pytest.mark.parametrize("decimal", [None, ","])
+def test_typed_headers_and_labels_stay_as_they_are_shown(decimal, sheet_of):
+    path = sheet_of(["size", 0.1, "note"], [1.5, 2.125, "1,200"], ["XL", "2,5", "a"])
+    found = rg.scan(path, decimal=decimal, labels=["size"]).select("size", "0.1").collect()
+    assert found.rows() == [("1.5", 2.125), ("XL", 2.5)]
+
+
 def test_a_formula_that_was_never_calculated_is_no_zero(sheet_of):
     path = sheet_of(["y", "p", "q"], [1, "=A2", 0], [2, "=A3", 0])
     with pytest.raises(ValueError, match="formula in B2 that was never calculated"):
         rg.report(path, "y", "p")
+    with pytest.raises(ValueError, match="never calculated"):
+        rg.report(path, "y", "q", by="p")
     assert rg.report(path, "y", "q").table["mae"].item() == 1.5
     with xlsxwriter.Workbook(path) as book:
         sheet = book.add_worksheet()

@@ -56,6 +56,14 @@ def join_actuals(predictions: Any, actuals: Any, on: list[str]) -> Source:
     with clear_errors(ours), clear_errors(theirs):
         left, right = _keyed(ours.frame, on, "predictions"), _keyed(theirs.frame, on, "actuals")
         named = [column_of_key(key, theirs.frame.collect_schema()) for key in on]
+        for time in set(named) - set(on):
+            zones = {getattr(r.collect_schema()[time], "time_zone", None) for r in (left, right)}
+            if len(zones - {None}) > 1:
+                raise ValueError(
+                    f"periods of {time!r} start at other instants in "
+                    f"{' and '.join(map(str, zones))}; "
+                    "convert one side to the other's zone, or to dates"
+                )
         both = [n for n in theirs.frame.collect_schema() if n in left.collect_schema()]
         both = [name for name in both if name not in named]
         compared = {name: comparable((left, name), (right, name)) for name in (*on, *both)}
@@ -129,8 +137,10 @@ def _check_keys(
     is_matched = pl.repeat(False, actuals.height, eager=True).scatter(matches.drop_nulls(), True)
     unpredicted = actuals.filter(~is_matched)
     for time in times if unpredicted.height else ():
-        first, last = left.select(first=pl.col(time).min(), last=pl.col(time).max()).collect()
-        unpredicted = unpredicted.filter(pl.col(time).is_between(first, last).fill_null(True))
+        is_number = schema[time.removeprefix(_ON)].is_numeric()
+        value = pl.col(time).cast(pl.Float64, strict=False) if is_number else pl.col(time)
+        first, last = left.select(first=value.min(), last=value.max()).collect()
+        unpredicted = unpredicted.filter(value.is_between(first, last).fill_null(True))
     if unpredicted.is_empty():
         return []
     return [

@@ -113,22 +113,23 @@ def _mismatch(sides: Sequence[Side]) -> ValueError:
 
 
 def _respelled(sides: Sequence[Side], respell: Callable[[pl.Expr], pl.Expr]) -> list[pl.Expr]:
-    """The keys as text in one spelling, unless that makes two keys of one side the same."""
+    """The keys as text in one spelling, but for those that it would make the same in one side."""
     texts = [_as_text(pl.col(n), d) for (_, n), d in zip(sides, _dtypes(sides), strict=True)]
-    keys = []
-    for (frame, _), text, dtype in zip(sides, texts, _dtypes(sides), strict=True):
-        if dtype.is_integer():
-            keys.append(text)
-            continue
-        distinct = frame.select(old=text).unique().with_columns(new=respell(pl.col("old")))
-        old, new = distinct.collect()
-        if old.equals(new):
-            keys.append(text)
-        elif new.is_duplicated().any():
-            return texts
-        else:
-            keys.append(text.replace(old.filter(old != new), new.filter(old != new)))
-    return keys
+    old, new = pl.col("old"), pl.col("new")
+    # Whole numbers have one spelling, and may be many.
+    spellings = pl.collect_all(
+        (frame.clear() if dtype.is_integer() else frame)
+        .select(old=text)
+        .unique()
+        .with_columns(new=respell(old))
+        for (frame, _), text, dtype in zip(sides, texts, _dtypes(sides), strict=True)
+    )
+    clashing = pl.concat(each.filter(new.is_duplicated()) for each in spellings)["new"].implode()
+    changes = (each.filter(old != new, ~new.is_in(clashing)) for each in spellings)
+    return [
+        text.replace(*changed) if changed.height else text
+        for text, changed in zip(texts, changes, strict=True)
+    ]
 
 
 def _refuse_rounded_ids(sides: Sequence[Side]) -> None:

@@ -62,8 +62,8 @@ def write(table: Any, path: str | os.PathLike[str]) -> None:
         return
     source = open_source(table, Wanted())
     frame, origin = source.for_the_user(), source.origin
-    if isinstance(table, pl.LazyFrame):
-        origin = _lost_by_query(frame, origin, path)
+    if isinstance(table, pl.LazyFrame) and origin.files and _is_edit(frame, path):
+        origin = Origin()
     with replacing(path, origin) as draft:
         if format == "parquet":
             frame.sink_parquet(draft)
@@ -141,20 +141,19 @@ def refuse_to_replace(path: str | os.PathLike[str], origin: Origin) -> None:
                 f"writing {path} would overwrite {file}, which the result was made from; "
                 "choose another name"
             )
-    if origin.columns and origin.columns <= _columns_of(target):
+    # The other files of a scan have the columns of the one that its plan names.
+    columns = origin.columns if origin.is_whole else _columns_of(min(origin.files))
+    if columns and columns <= _columns_of(target):
         raise ValueError(
-            f"writing {path} would overwrite rows with the columns {sorted(origin.columns)}, from "
-            "which the result may have been made; choose another name, or delete that file first"
+            f"writing {path} would overwrite rows with the columns {sorted(columns)}, from which "
+            "the result may have been made; choose another name, or delete that file first"
         )
 
 
-def _lost_by_query(query: pl.LazyFrame, origin: Origin, path: str | os.PathLike[str]) -> Origin:
-    """What a query must not replace. One that keeps all of a file's columns may edit that file."""
-    columns = _columns_of(path) if origin.files else frozenset()
-    if columns and columns <= query.collect_schema().keys():
-        return Origin()
-    # The other files of a scan have the columns of the one that its plan names.
-    return origin if origin.is_whole else origin._replace(columns=_columns_of(min(origin.files)))
+def _is_edit(query: pl.LazyFrame, path: str | os.PathLike[str]) -> bool:
+    """Whether a query keeps all columns of the table at `path`, and so may replace it."""
+    columns = _columns_of(path)
+    return bool(columns) and columns <= query.collect_schema().keys()
 
 
 def _columns_of(path: str | os.PathLike[str]) -> frozenset[str]:

@@ -236,7 +236,7 @@ def _grouping(
         rows = rows.filter(pl.col(time).rank("dense", descending=True) <= _MOST_TIMES)
         remarks.append(f"Showing the last {_MOST_TIMES} of {count:,} times.")
     rows_of_first = rows.filter(y_pred=models[0])
-    missing = rows_of_first.group_by(time).agg(pl.col("n", "n_missing").sum())
+    missing = rows_of_first.group_by(time, maintain_order=True).agg(pl.col("n", "n_missing").sum())
     thin = missing.filter(
         pl.col("n_missing") > _MANY_MISSING * (pl.col("n") + pl.col("n_missing"))
     )[time]

@@ -15,7 +15,9 @@ def is_row_by_row(expression: pl.Expr, schema: pl.Schema) -> bool:
     of_rows = (e for e in expression.meta.pop() if e.meta.root_names() or "element()" not in str(e))
     inputs = (is_row_by_row(each, schema) for each in of_rows)
     try:
-        return is_separable(**options) and all(inputs)
+        is_constant = not expression.meta.root_names()
+        keeps_rows = is_constant or expression.meta.is_length_preserving(**options)
+        return is_separable(**options) and keeps_rows and all(inputs)
     except pl.exceptions.PolarsError:
         return False  # It cannot tell without the schema.
 

@@ -7,7 +7,7 @@ import tempfile
 import weakref
 from abc import ABC, abstractmethod
 from codecs import BOM_UTF8
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
@@ -39,6 +39,8 @@ class Cells(ABC):
     separator = ","
     is_quoted = False
     """Whether the format tells text from numbers."""
+    typed: Collection[str] = ()
+    """The columns whose numbers were no text, so that no decimal mark applies to them."""
 
     @abstractmethod
     def batches(self, readings: Mapping[str, Reading]) -> Iterator[pl.DataFrame]:

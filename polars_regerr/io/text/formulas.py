@@ -29,11 +29,11 @@ def uncalculated_formulas(file: str, sheet: str) -> dict[tuple[int, int], str]:
     for cell in ElementTree.fromstring(content).iterfind(".//{*}c[{*}f][@r]"):
         name = cell.attrib["r"]
         values.setdefault(name.rstrip("0123456789"), {})[name] = cell.findtext("{*}v")
-    # Where some formula of a column has a value, its writer has supplied them.
+    # Where half of a column's formulas have a value, its writer has supplied them all.
     return {
         (int(name.removeprefix(letters)) - 1, _position(letters)): name
         for letters, column in values.items()
-        if not set(column.values()) - {"0", "", None}
+        if 2 * sum(value in ("0", "", None) for value in column.values()) > len(column)
         for name in column
     }
 

@@ -89,11 +89,7 @@ def _header_for(lines: list[str], separator: str, wanted: set[str]) -> tuple[_Fi
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows = [([cell.strip() for cell in row], reader.line_num) for row in reader]
     rows = [(cells, line) for cells, line in rows if any(cells)] or [([""], 1)]
-    ends_empty = takewhile(lambda row: not row[0][-1], reversed(rows))
-    above = len(rows) - 1 - len(list(ends_empty))
-    if 0 <= above < len(rows) - 1 and not any(map(_NUMBER.fullmatch, rows[above][0])):
-        names, below = rows[above][0], {len(cells) for cells, _ in rows[above + 1 :]}
-        names += [ROW_END] * (below == {len(names) + 1} and len(names) > 1)
+    _name_row_end([cells for cells, _ in rows])
     widths = Counter(len(cells) for cells, _ in rows)
     width = max(widths, key=lambda width: (width > 1, widths[width], width))
     last = max(_last_filled(cells) for cells, _ in rows if len(cells) == width)
@@ -119,6 +115,20 @@ def _header_for(lines: list[str], separator: str, wanted: set[str]) -> tuple[_Fi
         (separator != ",") == (width > 1),
     )
     return fit, Header(separator, names, line)
+
+
+def _name_row_end(rows: list[list[str]]) -> None:
+    """Extend the header by `ROW_END` if all rows below it have one more cell, which is empty."""
+    below = list(takewhile(lambda cells: not cells[-1], reversed(rows)))[::-1]
+    if not 0 < len(below) < len(rows):
+        return
+    names = rows[-len(below) - 1]
+    is_header = len(names) > 1 and not _NUMBER.fullmatch(names[0])
+    # Or else the first cells are row numbers that have no name, and the last column is empty.
+    counts = len(below) >= 5 and all(cells[0] == str(i) for i, cells in enumerate(below, 1))
+    is_clear = not counts or re.search(r"(?i)(id|index|nr|no|row|number)$", names[0])
+    if is_header and is_clear and {len(cells) for cells in below} == {len(names) + 1}:
+        names.append(ROW_END)
 
 
 def _last_filled(cells: list[str]) -> int:

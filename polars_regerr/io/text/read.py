@@ -175,7 +175,9 @@ class _Table:
     def read(self, readings: dict[str, Reading]) -> bool:
         """Convert the file by these readings, unless that is done. False if they must change."""
         own = {name: readings[name] for name in self.sample.columns}
-        own = settle(own, self.sample, self._options.decimal, self._cells.separator)
+        typed = {self.names[column] for column in self._cells.typed} & own.keys()
+        for names, decimal in ((own.keys() - typed, self._options.decimal), (typed, ".")):
+            own |= settle({n: own[n] for n in names}, self.sample, decimal, self._cells.separator)
         if own == self._readings:
             return True
         with self._errors():

@@ -19,6 +19,9 @@ MISSING = ["NA", "N/A", "n/a", "na", "#N/A", "#NA", "<NA>", "null", "NULL", "Non
 # A spreadsheet's errors, which are missing in a workbook too.
 MISSING += ["#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"]
 
+UNCALCULATED = "\x1fformula in "
+"""Starts the text of a cell whose formula was never calculated."""
+
 _MARKS = {".": ",", ",": "."}
 _SPACERS = " \u00a0\u202f'’"
 _UNIT = r"(?:[A-Z]{0,2}\p{Sc}|%|\b(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|PLN|kr|zł))"
@@ -75,7 +78,7 @@ class Reading(NamedTuple):
     def misfit(self, text: pl.Expr, value: pl.Expr) -> pl.Expr:
         """Whether a text, which converts to `value`, calls for another reading."""
         if self.kind in ("text", "unclear"):
-            return pl.lit(False)
+            return text.str.starts_with(UNCALCULATED) & (self.kind == "text")
         if self.kind == "empty":
             return ~text.is_in(pl.Series(self.forms, dtype=pl.String).implode())
         if self.kind == "exact":
@@ -128,6 +131,12 @@ def judge(texts: pl.Series, role: Role, date_format: str | None, *, quoted: bool
     if texts.is_empty():
         return EMPTY._replace(
             dtype={"label": pl.String(), "date": pl.Date()}.get(role or "", EMPTY.dtype)
+        )
+    if len(formulas := texts.filter(texts.str.starts_with(UNCALCULATED))):
+        return _unclear(
+            f"has a {formulas[0][1:]} that was never calculated; open the workbook in a "
+            "spreadsheet and save it",
+            pl.Float64() if role == "number" else pl.String(),
         )
     if role != "number" and len(present):
         if dated := _as_date(present, role, date_format):

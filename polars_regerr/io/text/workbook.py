@@ -15,11 +15,12 @@ from polars_regerr.io.formats import suffix_of
 from polars_regerr.io.text.cells import HEAD_ROWS, scratch_file
 from polars_regerr.io.text.delimited import Delimited
 from polars_regerr.io.text.formulas import uncalculated_formulas
-from polars_regerr.io.text.header import loosely
+from polars_regerr.io.text.header import find_header, loosely
+from polars_regerr.io.text.values import UNCALCULATED
 from polars_regerr.options import check_choice, needs_extra
 from polars_regerr.spelling import option
 
-_AMBIGUOUS = r"\W*[1-9]\d{0,2},\d{3}\W*"
+_NUMBER = r"\W*(?:[A-Z]{1,3}\W+)?\d[\d\s.,'’]*(?:[eE][-+]?\d+)?\W*(?:[A-Z]{3}|kr|zł)?"
 
 with needs_extra("excel", "reading a workbook"):
     import python_calamine as calamine
@@ -43,15 +44,19 @@ class Sheet(Delimited):
         except calamine.CalamineError as error:
             raise ValueError(f"it is empty, damaged or no workbook ({error})") from None
         rows = _rows(sheet, uncalculated_formulas(file, sheet.name), has_merges)
-        texts = (cell for row in rows for cell in row if isinstance(cell, str))
-        is_in_doubt = any(re.fullmatch(_AMBIGUOUS, text) for text in texts)
-        columns = (
-            _as_text(cells, decimal, date_format, is_in_doubt) for cells in zip(*rows, strict=True)
-        )
+        # The rows down to the header are no values, so they stay as they are shown.
+        first_rows = (map(_shown, row) for row in rows[:HEAD_ROWS])
+        lines = [",".join(re.sub(r'[,"\r\n]', " ", text) for text in row) for row in first_rows]
+        above = find_header(lines, ",", wanted).lines
+        columns = list(zip(*rows[above:], strict=True))
         saved, path = scratch_file(self)
         with saved:
-            csv.writer(saved).writerows(zip(*columns, strict=True))
+            csv.writer(saved).writerows(map(_shown, row) for row in rows[:above])
+            texts = (_as_text(cells, decimal, date_format) for cells in columns)
+            csv.writer(saved).writerows(zip(*texts, strict=True))
         super().__init__(path, wanted, ",", "utf-8")
+        named = zip(self.head.columns, columns, strict=False)
+        self.typed = [name for name, cells in named if not _numbers_in_text(cells)]
 
 
 def _choose(book: Any, wanted: Collection[str], name: str | None, has_merges: bool) -> Any:
@@ -86,7 +91,7 @@ def _rows(sheet: Any, formulas: Mapping[tuple[int, int], str], has_merges: bool)
     rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
     for (top, left), name in formulas.items():
         if top < len(rows) and left < len(rows[top]) and rows[top][left] == 0:
-            rows[top][left] = f"a formula in {name} that was never calculated"
+            rows[top][left] = UNCALCULATED + name
     first = sheet.start[1] if sheet.start else 0
     for (top, left), (bottom, _) in sheet.merged_cell_ranges if has_merges else ():
         is_inside = top < len(rows) and left < len(rows[top])
@@ -97,13 +102,18 @@ def _rows(sheet: Any, formulas: Mapping[tuple[int, int], str], has_merges: bool)
     return [row[first:] for row in rows]
 
 
-def _as_text(
-    cells: Sequence[Any], decimal: str | None, date_format: str | None, is_in_doubt: bool
-) -> list[str]:
+def _shown(cell: Any) -> str:
+    is_whole = isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15
+    return str(int(cell) if is_whole else cell)
+
+
+def _numbers_in_text(cells: Sequence[Any]) -> list[str]:
+    return [cell for cell in cells if isinstance(cell, str) and re.fullmatch(_NUMBER, cell)]
+
+
+def _as_text(cells: Sequence[Any], decimal: str | None, date_format: str | None) -> list[str]:
     """A column's cells as text that reads back as their values, whatever its other cells say."""
-    has_commas = any(
-        isinstance(cell, str) and re.search(r"^\W*\d[\d. ]*,\d", cell) for cell in cells
-    )
+    has_commas = any(decimal == "," or "," in text for text in _numbers_in_text(cells))
     is_timed = any(isinstance(cell, datetime) for cell in cells)
     days = {cell for cell in cells if isinstance(cell, date)}
     spelled = _in_format(days, date_format) if days and date_format else {}
@@ -112,15 +122,11 @@ def _as_text(
         if isinstance(cell, date):
             # Among times, midnight comes as a date.
             return spelled.get(cell) or str(cell) + " 00:00:00" * (is_timed and type(cell) is date)
-        if not isinstance(cell, float):
-            return str(cell)
-        if cell.is_integer() and abs(cell) < 1e15:
-            return str(int(cell))
-        if decimal is None and (has_commas or is_in_doubt):
+        if has_commas and isinstance(cell, float) and not cell.is_integer():
             # Without a mark, as in 1234e-3, it neither follows the text's mark nor settles it.
             sign, digits, exponent = Decimal(repr(cell)).as_tuple()
             return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"
-        return repr(cell).replace(".", decimal or ".")
+        return _shown(cell)
 
     return list(map(text, cells))
 
