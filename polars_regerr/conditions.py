@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
+from polars_regerr.naming import PRIVATE
 from polars_regerr.spelling import argument
 
 _DATE = r"\d{4}-(?:0[1-9]|1[0-2])(?!\d)(?:-\d\d?)?|\d{4}-\d-\d\d?|\d{1,4}(?:/\d\d?/|\.\d\d?\.)\d+"
@@ -20,7 +21,7 @@ _CONNECTIVES = {"and", "or", "xor", "when", "then", "else", "end"}
 _AS_WORDS = {"&": "and", "&&": "and", "|": "or", "||": "or"}
 _TIMES = (pl.Date, pl.Datetime)
 _WITH_OFFSET = r"'.*:\d\d(\.\d+)? ?(Z|UTC|[-+]\d\d(:?\d\d)?)'"
-_ON_ITS_CLOCK = "\x1fclock "
+_ON_ITS_CLOCK = f"{PRIVATE}clock "
 
 
 def parse_condition(name: str, condition: str | pl.Expr) -> pl.Expr:

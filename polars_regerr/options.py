@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from datetime import datetime
 from math import isfinite
 from numbers import Integral, Real
 
@@ -14,13 +13,6 @@ from polars_regerr.spelling import argument
 def as_expression(column: str | pl.Expr) -> pl.Expr:
     """Take a string as a column name."""
     return pl.col(column) if isinstance(column, str) else column
-
-
-def key_text(value: object) -> str:
-    """A key as people write it: a time on its own clock, and midnight as a date."""
-    if isinstance(value, datetime):
-        return value.replace(tzinfo=None).isoformat(" ").removesuffix(" 00:00:00")
-    return "(null)" if value is None else str(value)
 
 
 def check_choice(name: str, value: object, allowed: Collection[object]) -> None:

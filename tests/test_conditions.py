@@ -71,7 +71,7 @@ def test_a_condition_keeps_the_rows_that_were_meant(where, expected):
         ("day >= 20240102", "'day', which is Date, with a number"),
         ("i > 0 and (2024 <= t)", "with a number"),
         ("day between 2023 and 2025", "with a number"),
-        ("t >= TIMESTAMP '2024-01-01T15:00:00Z'", "as plain text"),
+        ("t >= TIMESTAMP '2024-01-01T15:00:00Z'", "(as plain text|a condition in SQL)"),
         ("lead > 5", "INTERVAL"),
         ("s != null", "is not null"),
         ("i > 1_000", "a condition in SQL"),

@@ -5,7 +5,17 @@ import ast
 import pytest
 from reference import ROOT
 
-LAYERS = ["spelling", "conditions", "options", "guard", "reductions", "metrics", "namespace", "io"]
+LAYERS = [
+    "naming",
+    "spelling",
+    "conditions",
+    "options",
+    "guard",
+    "reductions",
+    "metrics",
+    "namespace",
+    "io",
+]
 LAYERS += ["render", "state", "inference", "search", "analysis", "cli"]
 PACKAGE = ROOT / "polars_regerr"
 MODULES = [path for path in PACKAGE.rglob("*.py") if path.parent != PACKAGE or path.stem in LAYERS]

@@ -6,14 +6,14 @@ from typing import Any
 
 import polars as pl
 
-from polars_regerr.analysis.joins import comparable, key_in_words, refuse_near_misses
+from polars_regerr.analysis.joins import comparable, refuse_near_misses
 from polars_regerr.analysis.keys import Cut, as_list
 from polars_regerr.io.errors import require_columns
 from polars_regerr.io.scan import open_source
-from polars_regerr.io.source import Source, Wanted
+from polars_regerr.io.source import ColumnUses, Source
+from polars_regerr.naming import PRIVATE, key_in_words
 from polars_regerr.spelling import argument, option
 from polars_regerr.state.execute import clear_errors
-from polars_regerr.state.terms import PRIVATE
 
 _ON = f"{PRIVATE}on "
 
@@ -50,9 +50,9 @@ def join_actuals(predictions: Any, actuals: Any, on: list[str]) -> Source:
     if not on or not all(isinstance(key, str) for key in on):
         raise ValueError(f"{argument('on')} must name columns that predictions and actuals share")
     periods = [cut.column for cut in map(Cut.parse, on) if cut]
-    wanted = Wanted(labels=on, dates=periods)
-    ours = open_source(predictions, wanted)
-    theirs = open_source(actuals, wanted)
+    uses = ColumnUses(labels=on, dates=periods)
+    ours = open_source(predictions, uses)
+    theirs = open_source(actuals, uses)
     with clear_errors(ours), clear_errors(theirs):
         left, right = _keyed(ours.frame, on, "predictions"), _keyed(theirs.frame, on, "actuals")
         named = [column_of_key(key, theirs.frame.collect_schema()) for key in on]

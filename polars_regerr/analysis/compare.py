@@ -8,11 +8,11 @@ from polars_regerr.analysis.estimates import Estimates, nullable
 from polars_regerr.analysis.keys import Column
 from polars_regerr.analysis.measures import N, measures_of
 from polars_regerr.analysis.models import Models, read_metric
-from polars_regerr.analysis.request import Options, analysis, read_request
+from polars_regerr.analysis.request import AnalysisOptions, analysis, read_request
 from polars_regerr.analysis.results import About, Result, notes_on_rows, zeros_column
 from polars_regerr.inference.intervals import benjamini_hochberg, interval, p_values
 from polars_regerr.metrics.catalogue import Metric, Traits
-from polars_regerr.state.terms import PRIVATE
+from polars_regerr.naming import PRIVATE
 
 _OWN_COLUMNS = (
     *("grouping", "y_pred", "n", "difference", "low", "high"),
@@ -29,7 +29,7 @@ def compare(
     baseline: str,
     metric: str | Metric = "mae",
     ci: float = 0.95,
-    **options: Unpack[Options],
+    **options: Unpack[AnalysisOptions],
 ) -> Result:
     """Test each model against a baseline, on the rows that both predicted.
 

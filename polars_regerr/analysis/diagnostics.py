@@ -8,16 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from polars_regerr.analysis.keys import Grouping
 from polars_regerr.analysis.leaderboard import can_rank, rank_models
 from polars_regerr.analysis.request import Request, Sampling, independent_units
 from polars_regerr.analysis.results import Result
 from polars_regerr.analysis.shapes import MODEL
+from polars_regerr.naming import PRIVATE, Grouping
 from polars_regerr.search.features import NAMES_A_THING
 from polars_regerr.state.clusters import CLUSTER
 from polars_regerr.state.execute import clear_errors
 from polars_regerr.state.groups import Array
-from polars_regerr.state.terms import PRIVATE
 
 SAMPLED_ROWS = 100_000
 _CALIBRATION_BINS = 12

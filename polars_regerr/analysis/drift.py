@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from polars_regerr.analysis.estimates import Estimates, nullable
-from polars_regerr.analysis.keys import OVERALL, Column, Grouping, require_month_order
+from polars_regerr.analysis.keys import Column, require_month_order
 from polars_regerr.analysis.measures import (
     ACTUALS,
     N_MISSING,
@@ -17,18 +17,18 @@ from polars_regerr.analysis.measures import (
     with_count_of_actuals,
 )
 from polars_regerr.analysis.models import Models, read_metric
-from polars_regerr.analysis.request import Options, Request, analysis, read_request
+from polars_regerr.analysis.request import AnalysisOptions, Request, analysis, read_request
 from polars_regerr.analysis.results import About, Result, notes_on_values, zeros_column
 from polars_regerr.analysis.summary import as_summary
 from polars_regerr.inference.intervals import benjamini_hochberg, first_of
-from polars_regerr.inference.usual import FEWEST_PERIODS, judge
+from polars_regerr.inference.usual import FEWEST_PERIODS, usual_range
 from polars_regerr.metrics.catalogue import Metric, traits_of
-from polars_regerr.options import check_choice, check_share, check_whole_number, key_text
+from polars_regerr.naming import OVERALL, PRIVATE, Grouping, key_text
+from polars_regerr.options import check_choice, check_share, check_whole_number
 from polars_regerr.spelling import argument, option
-from polars_regerr.state.groups import Array, Groups, only, positions
+from polars_regerr.state.groups import Array, Groups, columns_named, positions
 from polars_regerr.state.limits import require_dense
-from polars_regerr.state.sums import quietly
-from polars_regerr.state.terms import PRIVATE
+from polars_regerr.state.sums import ignoring_float_errors
 
 _PERIOD = f"{PRIVATE}period"
 _OWN_COLUMNS = (
@@ -51,7 +51,7 @@ def drift(
     at: Any = None,
     lookback: int = 28,
     ci: float = 0.95,
-    **options: Unpack[Options],
+    **options: Unpack[AnalysisOptions],
 ) -> Result:
     """Judge one period against those before it, in each segment.
 
@@ -122,7 +122,7 @@ def drift(
     step = positions(table, periods.to_frame(), table.height)
     is_used = (step >= 0) & (table[N] + table[N_MISSING] > 0).to_numpy()
     table, step = table.filter(is_used), step[is_used]
-    segments = Groups.of(only(table, labels), table.height)
+    segments = Groups.of(columns_named(table, labels), table.height)
 
     sizes = {"segments": segments.size, "periods": len(periods)}
     require_dense(sizes, table.height, "take coarser segments or fewer periods")
@@ -136,7 +136,7 @@ def drift(
     columns = _judged(values, counts, missing, by_period(ACTUALS, 0)[:, -1], metric, ci)
     if ZERO_ACTUALS in table.columns:
         columns[ZERO_ACTUALS] = pl.Series(by_period(ZERO_ACTUALS, 0).max(axis=1))
-    judged = only(table, labels)[segments.some_row].with_columns(**columns)
+    judged = columns_named(table, labels)[segments.some_row].with_columns(**columns)
     ranked = judged.with_row_index(_PERIOD)[np.argsort(segments.some_row)]
     ranked = ranked.sort("p_value", nulls_last=True, maintain_order=True)
     shown = key_text(periods[-1])
@@ -168,7 +168,7 @@ def _request(
     y_pred: Models | None,
     period: Column,
     metric: str | Metric,
-    options: Options,
+    options: AnalysisOptions,
 ) -> Request:
     chosen = read_metric(metric) if not isinstance(metric, str) else None
     if (summary := as_summary(source)) is not None:
@@ -242,13 +242,13 @@ def _position(periods: pl.Series, at: Any) -> int:
     )
 
 
-@quietly
+@ignoring_float_errors
 def _judged(
     values: Array, counts: Array, missing: Array, actuals: Array, metric: Metric, ci: float
 ) -> dict[str, pl.Series]:
     """The result's columns, from a row per segment and a column per period."""
     traits, value = traits_of(metric), values[:, -1]
-    usual = judge(values, counts, traits, ci)
+    usual = usual_range(values, counts, traits, ci)
     p_value = nullable(usual.p_value)
     adjusted = pl.select(benjamini_hochberg(pl.lit(p_value))).to_series()
     has_changed = adjusted.to_numpy() < 1 - ci

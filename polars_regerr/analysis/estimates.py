@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from polars_regerr.analysis.measures import COUNTS, FALLBACK_LOSS, Cell, Measure, N, Recorded
+from polars_regerr.analysis.measures import COUNTS, FALLBACK_LOSS, Measure, N, Recorded, Slot
 from polars_regerr.analysis.models import Model
 from polars_regerr.analysis.request import Request
 from polars_regerr.analysis.shapes import MODEL, model_names
@@ -18,19 +18,27 @@ from polars_regerr.inference.influence import (
     spread_of_clusters,
     spread_of_rows,
 )
-from polars_regerr.inference.intervals import Errors, first_of, interval, standard_errors
+from polars_regerr.inference.intervals import StandardErrors, first_of, interval, standard_errors
 from polars_regerr.io.source import Source
 from polars_regerr.metrics.catalogue import traits_of
 from polars_regerr.metrics.errors import bias
 from polars_regerr.metrics.forecasts import Forecast
-from polars_regerr.state.accumulate import Plan
+from polars_regerr.naming import PRIVATE, KeyNames
+from polars_regerr.state.accumulate import Job
 from polars_regerr.state.clusters import CLUSTER
 from polars_regerr.state.execute import collect_states
-from polars_regerr.state.groups import Array, Groups, only, positions
+from polars_regerr.state.groups import Array, Groups, columns_named, positions
 from polars_regerr.state.limits import require_dense
 from polars_regerr.state.medians import ends_of
-from polars_regerr.state.sums import Keys, State, about_means, merge, quietly, recentred, stack
-from polars_regerr.state.terms import PRIVATE, Statistic
+from polars_regerr.state.sums import (
+    State,
+    about_means,
+    ignoring_float_errors,
+    merge_groups,
+    recentred,
+    stack,
+)
+from polars_regerr.state.terms import Statistic
 
 _UNIT_CLUSTER = f"{PRIVATE}cluster of unit"
 
@@ -39,7 +47,11 @@ class Sample:
     """The state of all segments, one grouping after another, and that of their clusters."""
 
     def __init__(
-        self, recorded: Recorded, states: Mapping[Keys, State], key_sets: Sequence[Keys], units: str
+        self,
+        recorded: Recorded,
+        states: Mapping[KeyNames, State],
+        key_sets: Sequence[KeyNames],
+        units: str,
     ) -> None:
         self.recorded = recorded
         self.by_grouping = [states[keys].in_order(keys) for keys in key_sets]
@@ -57,11 +69,13 @@ class Sample:
                 "clusters",
             )
 
-    def segments_of(self, finer: Sequence[State], key_sets: Sequence[Keys]) -> Groups:
+    def segments_of(self, finer: Sequence[State], key_sets: Sequence[KeyNames]) -> Groups:
         """The segment of each group in a finer state of each grouping."""
         ids, start = [], 0
         for parts, segments, keys in zip(finer, self.by_grouping, key_sets, strict=True):
-            ids.append(start + positions(parts.keys, only(segments.keys, keys), parts.size))
+            ids.append(
+                start + positions(parts.keys, columns_named(segments.keys, keys), parts.size)
+            )
             start += segments.size
         return Groups(np.concatenate(ids), start)
 
@@ -70,7 +84,7 @@ class Units(NamedTuple):
     """Under `per`, each measure's value in each unit of each segment."""
 
     sample: Sample
-    values: dict[Cell, pl.Series]
+    values: dict[Slot, pl.Series]
     segments: Groups
 
 
@@ -83,17 +97,17 @@ class Estimates:
     def __init__(
         self,
         request: Request,
-        measures: Mapping[Cell, Measure],
-        paired: Sequence[Sequence[Cell]] = (),
+        measures: Mapping[Slot, Measure],
+        paired: Sequence[Sequence[Slot]] = (),
     ) -> None:
-        self.request, self.cells = request, list(measures)
-        self._traits = {cell: traits_of(measure.metric) for cell, measure in measures.items()}
+        self.request, self.slots = request, list(measures)
+        self._traits = {slot: traits_of(measure.metric) for slot, measure in measures.items()}
         recorded = Recorded(measures, request.source.frame.collect_schema())
         model = (MODEL,) * request.is_stacked
         key_sets = [(*grouping.keys, *model) for grouping in request.groupings]
         cluster = (CLUSTER,) * (CLUSTER in request.keys)
         self._covarying = [
-            *([cell] for cell in measures if cell[1] not in (*COUNTS, FALLBACK_LOSS)),
+            *([slot] for slot in measures if slot[1] not in (*COUNTS, FALLBACK_LOSS)),
             *paired,
         ]
         self.units: Units | None = None
@@ -109,73 +123,73 @@ class Estimates:
             states = _read(request, recorded, [(*keys, *cluster) for keys in key_sets], level)
             self._rows = Sample(recorded, states, key_sets, "rows")
         self.size = self._rows.state.size
-        self._values: dict[Cell, pl.Series] = {}
-        self._gradients: dict[Cell, Gradient] = {}
+        self._values: dict[Slot, pl.Series] = {}
+        self._gradients: dict[Slot, Gradient] = {}
         self._lay_out_table()
 
-    def sample(self, cell: Cell) -> Sample:
+    def sample(self, slot: Slot) -> Sample:
         """The rows behind a cell or, where it is averaged, the units."""
-        return self.units.sample if self.units and cell in self.units.values else self._rows
+        return self.units.sample if self.units and slot in self.units.values else self._rows
 
-    def statistic(self, cell: Cell) -> Statistic | None:
+    def statistic(self, slot: Slot) -> Statistic | None:
         """A cell's formula, unless it was aggregated from rows."""
-        return self.sample(cell).recorded.statistics.get(cell)
+        return self.sample(slot).recorded.statistics.get(slot)
 
-    def value(self, cell: Cell) -> pl.Series:
+    def value(self, slot: Slot) -> pl.Series:
         """A measure in each segment."""
-        if cell not in self._values:
-            self._values[cell] = self.sample(cell).recorded.value(cell, self.sample(cell).state)
-        return self._values[cell]
+        if slot not in self._values:
+            self._values[slot] = self.sample(slot).recorded.value(slot, self.sample(slot).state)
+        return self._values[slot]
 
-    def used(self, cell: Cell, *, of_rows: bool = False) -> Array:
+    def used(self, slot: Slot, *, of_rows: bool = False) -> Array:
         """How many rows or units a measure used in each segment; NaN if that isn't known."""
-        sample = self._rows if of_rows else self.sample(cell)
-        if statistic := sample.recorded.statistics.get(cell):
+        sample = self._rows if of_rows else self.sample(slot)
+        if statistic := sample.recorded.statistics.get(slot):
             return sample.state.columns[statistic.rows.name]
         return np.full(self.size, np.nan)
 
-    def errors(self, *factors: tuple[Cell, Array | float]) -> Errors:
+    def errors(self, *factors: tuple[Slot, Array | float]) -> StandardErrors:
         """The standard errors of a sum of cells, each times its factor."""
-        cells = [cell for cell, _ in factors]
-        sample, statistic = self.sample(cells[0]), self.statistic(cells[0])
+        slots = [slot for slot, _ in factors]
+        sample, statistic = self.sample(slots[0]), self.statistic(slots[0])
         if statistic is None or not statistic.is_smooth:
-            return Errors.none(self.size, "this metric has no standard error")
-        for cell in cells:
-            if cell not in self._gradients:
-                self._gradients[cell] = gradient_of(sample.recorded.statistics[cell], sample.state)
-        gradient = combined(*((self._gradients[cell], factor) for cell, factor in factors))
+            return StandardErrors.none(self.size, "this metric has no standard error")
+        for slot in slots:
+            if slot not in self._gradients:
+                self._gradients[slot] = gradient_of(sample.recorded.statistics[slot], sample.state)
+        gradient = combined(*((self._gradients[slot], factor) for slot, factor in factors))
         if sample.clusters:
             return standard_errors(
                 spread_of_clusters(statistic, gradient, *sample.clusters), sample.units
             )
         return standard_errors(spread_of_rows(statistic, gradient, sample.state), sample.units)
 
-    def interval(self, cell: Cell) -> tuple[pl.Series, pl.Series, pl.Series]:
+    def interval(self, slot: Slot) -> tuple[pl.Series, pl.Series, pl.Series]:
         """The ends of a cell's interval, and why they are null where they are."""
         assert self.request.sampling is not None
         value, traits, errors = (
-            self.value(cell).to_numpy(),
-            self._traits[cell],
-            self.errors((cell, 1.0)),
+            self.value(slot).to_numpy(),
+            self._traits[slot],
+            self.errors((slot, 1.0)),
         )
         low, high = interval(value, errors, self.request.sampling.level, traits)
-        sample, statistic = self.sample(cell), self.statistic(cell)
+        sample, statistic = self.sample(slot), self.statistic(slot)
         medians = [term for term in statistic.terms if term.kind == "median"] if statistic else []
         if medians and traits.best and not sample.clusters:
             # For independent rows, order statistics need no approximation.
             ends = (sample.state.columns[name] for name in ends_of(medians[0]))
             low, high = (np.where(np.isnan(errors.se + value), np.nan, end) for end in ends)
         on_bound = first_of({"the value is on the metric's bound": np.isnan(low)})
-        why = self.why_null(cell).fill_null(errors.why).fill_null(on_bound)
+        why = self.why_null(slot).fill_null(errors.why).fill_null(on_bound)
         return nullable(low), nullable(high), why
 
-    def why_null(self, cell: Cell) -> pl.Series:
+    def why_null(self, slot: Slot) -> pl.Series:
         """Why a measure has no value in a segment; null where it has one."""
-        is_null = self.value(cell).is_null().to_numpy()
-        cause = self._traits[cell].null_when
+        is_null = self.value(slot).is_null().to_numpy()
+        cause = self._traits[slot].null_when
         reasons = {
-            "no complete row": self.value((cell[0], N)).to_numpy() == 0,
-            "no row has all that the metric reads": self.used(cell, of_rows=True) == 0,
+            "no complete row": self.value((slot[0], N)).to_numpy() == 0,
+            "no row has all that the metric reads": self.used(slot, of_rows=True) == 0,
             f"in every unit, {cause}" if self.units else cause: is_null,
         }
         return first_of({reason: is_null & holds for reason, holds in reasons.items()})
@@ -230,54 +244,61 @@ class Estimates:
 
     def _ask_for_products(self, recorded: Recorded) -> None:
         if self.request.sampling and CLUSTER not in self.request.keys:
-            for cells in self._covarying:
-                statistics = (recorded.statistics.get(cell) for cell in cells)
+            for slots in self._covarying:
+                statistics = (recorded.statistics.get(slot) for slot in slots)
                 recorded.layout.add_products(filter(None, statistics))
 
-    @quietly
+    @ignoring_float_errors
     def _average(
-        self, states: Sequence[State], key_sets: Sequence[Keys], paired: Sequence[Sequence[Cell]]
+        self,
+        states: Sequence[State],
+        key_sets: Sequence[KeyNames],
+        paired: Sequence[Sequence[Slot]],
     ) -> Units:
         """Measure each unit, then take the units as rows whose means are wanted."""
         request, recorded = self.request, self._rows.recorded
         units = stack(states)
-        cells = [cell for cell in self._traits if cell[1] not in COUNTS]
-        values = {cell: recorded.value(cell, units) for cell in cells}
+        slots = [slot for slot in self._traits if slot[1] not in COUNTS]
+        values = {slot: recorded.value(slot, units) for slot in slots}
         same_metric = [
-            [c for c in cells if c[1] == name] for name in request.metrics if request.is_common
+            [c for c in slots if c[1] == name] for name in request.metrics if request.is_common
         ]
         for together in (*paired, *same_metric):
-            lacks = pl.select(pl.any_horizontal(values[cell].is_null() for cell in together))
-            values |= {cell: values[cell].set(lacks.to_series(), None) for cell in together}
+            lacks = pl.select(pl.any_horizontal(values[slot].is_null() for slot in together))
+            values |= {slot: values[slot].set(lacks.to_series(), None) for slot in together}
         columns, measures = [], {}
-        for i, cell in enumerate(cells):
-            columns.append(values[cell].alias(f"{PRIVATE}value {i}"))
+        for i, slot in enumerate(slots):
+            columns.append(values[slot].alias(f"{PRIVATE}value {i}"))
             weight = None
             if request.weight is not None:
-                total = recorded.statistics[cell[0], FALLBACK_LOSS].averages[0][1]
-                count = recorded.statistics[cell[0], N].rows
+                total = recorded.statistics[slot[0], FALLBACK_LOSS].averages[0][1]
+                count = recorded.statistics[slot[0], N].rows
                 mean = units.columns[total.name] / np.maximum(units.columns[count.name], 1)
                 columns.append(pl.Series(f"{PRIVATE}weight {i}", mean))
                 weight = pl.col(columns[-1].name)
             value = Model(Forecast(f"{PRIVATE}value {i}"), {})
-            measures[cell] = Measure("mean", bias, pl.lit(0.0), value, weight)
+            measures[slot] = Measure("mean", bias, pl.lit(0.0), value, weight)
         rows = pl.DataFrame([*units.keys, *columns])
         means = Recorded(measures, rows.schema)
         self._ask_for_products(means)
 
-        averaged: dict[Keys, State] = {}
+        averaged: dict[KeyNames, State] = {}
         start = 0
         for keys, state in zip(key_sets, states, strict=True):
             sources = {key: pl.col(key) for key in keys}
             if CLUSTER in request.keys:
                 sources[CLUSTER] = pl.col(_UNIT_CLUSTER)
-                if only(state.keys, dict.fromkeys((*keys, *request.per))).is_duplicated().any():
+                if (
+                    columns_named(state.keys, dict.fromkeys((*keys, *request.per)))
+                    .is_duplicated()
+                    .any()
+                ):
                     raise ValueError(
                         f"a unit of {list(request.per)} lies in several clusters; cluster by keys "
                         "that are constant within a unit, such as some of those of per"
                     )
-            plan = Plan(means.layout, sources, [tuple(sources)])
-            averaged |= collect_states(plan, Source(rows.slice(start, state.size).lazy()))
+            job = Job(means.layout, sources, [tuple(sources)])
+            averaged |= collect_states(job, Source(rows.slice(start, state.size).lazy()))
             start += state.size
         sample = Sample(means, averaged, key_sets, "units")
         return Units(sample, values, self._rows.segments_of(states, key_sets))
@@ -289,15 +310,15 @@ def nullable(values: Array) -> pl.Series:
 
 
 def _read(
-    request: Request, recorded: Recorded, key_sets: Sequence[Keys], level: float | None
-) -> dict[Keys, State]:
+    request: Request, recorded: Recorded, key_sets: Sequence[KeyNames], level: float | None
+) -> dict[KeyNames, State]:
     """The state by each set of keys, from the rows or from a summary."""
     known = {**request.keys}
     if CLUSTER in known:
         known[_UNIT_CLUSTER] = known[CLUSTER]
     keys = {name: known[name] for each in key_sets for name in each}
     if request.stored is None:
-        plan = Plan(recorded.layout, keys, list(dict.fromkeys(key_sets)))
-        return collect_states(plan, request.source, request.executor, recorded.aggregations, level)
+        job = Job(recorded.layout, keys, list(dict.fromkeys(key_sets)))
+        return collect_states(job, request.source, request.executor, recorded.aggregations, level)
     stored = from_table(recorded, request.stored, keys)
-    return {each: merge(recorded.layout, stored, each) for each in key_sets}
+    return {each: merge_groups(recorded.layout, stored, each) for each in key_sets}

@@ -8,25 +8,25 @@ import numpy as np
 import polars as pl
 
 from polars_regerr.analysis.estimates import Estimates
-from polars_regerr.analysis.keys import Column, Grouping, as_list, named_columns
+from polars_regerr.analysis.keys import Column, as_list, named_columns
 from polars_regerr.analysis.leaderboard import nominal_level
 from polars_regerr.analysis.measures import N, Recorded, all_measures
 from polars_regerr.analysis.models import option_columns, read_metric
-from polars_regerr.analysis.request import Options, Request, analysis, read_request
+from polars_regerr.analysis.request import AnalysisOptions, Request, analysis, read_request
 from polars_regerr.analysis.results import About, Result, notes_on_rows, zeros_column
 from polars_regerr.inference.intervals import FEWEST_UNITS
 from polars_regerr.metrics.catalogue import Metric, traits_of
 from polars_regerr.metrics.forecasts import Forecast
+from polars_regerr.naming import PRIVATE, Grouping
 from polars_regerr.options import check_whole_number
 from polars_regerr.search.confirm import Confirmed, Losses, confirmed_segments
 from polars_regerr.search.features import Feature, can_search
 from polars_regerr.spelling import argument
-from polars_regerr.state.accumulate import Plan, in_threads
+from polars_regerr.state.accumulate import Job, in_threads
 from polars_regerr.state.clusters import CLUSTER
 from polars_regerr.state.execute import clear_errors
 from polars_regerr.state.groups import Groups
-from polars_regerr.state.sums import Rows
-from polars_regerr.state.terms import PRIVATE
+from polars_regerr.state.sums import TermInputs
 
 _MOST_SAMPLED_ROWS = 500_000
 _MOST_SAMPLED_CELLS = 20_000_000
@@ -45,7 +45,7 @@ def find_segments(
     k: int = 10,
     depth: int = 2,
     min_rows: int = 30,
-    **options: Unpack[Options],
+    **options: Unpack[AnalysisOptions],
 ) -> Result:
     """Search conditions on the features for segments in which a model's loss is high.
 
@@ -161,14 +161,14 @@ def _feature_names(request: Request, asked: Sequence[Column], *, is_default: boo
 def _sample(request: Request, features: list[str], seed: int) -> tuple[pl.DataFrame, Losses, float]:
     """The features and losses of some complete rows, and the share of all rows that is searched."""
     frame, (name,) = request.source.frame, request.metrics
-    measures = {cell: m for cell, m in all_measures(request).items() if cell[1] == name}
+    measures = {slot: m for slot, m in all_measures(request).items() if slot[1] == name}
     recorded = Recorded(measures, frame.collect_schema())
     means = [statistic.averages for statistic in recorded.statistics.values()]
     if recorded.unmergeable or any([term.kind for term, _ in each] != ["sum"] for each in means):
         raise ValueError(f"{name} is no mean of a loss per row; use one such as mae, mse or bias")
 
-    plan = Plan(recorded.layout, dict(request.keys), [])
-    rows = frame.select(**plan.columns(), **{_FEATURE + f: pl.col(f) for f in features})
+    job = Job(recorded.layout, dict(request.keys), [])
+    rows = frame.select(**job.columns(), **{_FEATURE + f: pl.col(f) for f in features})
     count = frame.select(pl.len()).collect().item()
     share = min(_MOST_SAMPLED_ROWS, _MOST_SAMPLED_CELLS // len(features)) / max(count, 1)
     if share < 1:
@@ -177,7 +177,7 @@ def _sample(request: Request, features: list[str], seed: int) -> tuple[pl.DataFr
         rows = rows.with_row_index(PRIVATE).filter(draw)
     sample = rows.collect()
 
-    inputs = Rows(recorded.layout, sample)
+    inputs = TermInputs(recorded.layout, sample)
     ((term, total),), *others = means
     weight = inputs.values(total)
     weighted = inputs.values(term) - sum(inputs.values(theirs) for ((theirs, _),) in others)
@@ -192,7 +192,7 @@ def _sample(request: Request, features: list[str], seed: int) -> tuple[pl.DataFr
     clusters, split = None, len(order) // 2
     if CLUSTER in request.keys:
         # The rows of a cluster stay together, or one half would repeat the other's luck.
-        groups = Groups.of([sample[plan.key_column(CLUSTER)].gather(order)], len(order))
+        groups = Groups.of([sample[job.key_column(CLUSTER)].gather(order)], len(order))
         if groups.size < 2 * FEWEST_UNITS:
             raise ValueError(
                 f"a search needs at least {2 * FEWEST_UNITS} clusters; got {groups.size}"

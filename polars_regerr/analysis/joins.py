@@ -1,6 +1,6 @@
 """Compare the keys of two sources exactly, however each of them stores and spells them."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -8,8 +8,9 @@ import polars as pl
 from polars_regerr.analysis.clocks import first_instant
 from polars_regerr.io.errors import require_columns
 from polars_regerr.io.scan import open_source
-from polars_regerr.io.source import Source, Wanted
-from polars_regerr.io.text.values import TEXT, judge, normalized
+from polars_regerr.io.source import ColumnUses, Source
+from polars_regerr.io.text.values import TEXT, normalized, reading_of
+from polars_regerr.naming import PRIVATE, key_in_words
 from polars_regerr.spelling import option
 
 Side = tuple[pl.LazyFrame, str]
@@ -18,12 +19,12 @@ Side = tuple[pl.LazyFrame, str]
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
 _TIMES = (pl.Date, pl.Datetime)
 _BEYOND_INT64 = (pl.UInt64, pl.Int128, pl.UInt128)
-_LOOSE = "\x1floose "
+_LOOSE = f"{PRIVATE}loose "
 
 
-def open_side(source: Any, wanted: Wanted, required: Sequence[str], what: str) -> Source:
+def open_side(source: Any, uses: ColumnUses, required: Sequence[str], what: str) -> Source:
     """Open one side of a join, and say which one lacks a column."""
-    opened = open_source(source, wanted)
+    opened = open_source(source, uses)
     require_columns(required, opened.frame.collect_schema(), where=f" in the {what}")
     return opened
 
@@ -93,12 +94,6 @@ def refuse_near_misses(
             f"{key} is not in the {what}, but {other} is; if they are the same, spell them alike, "
             "and if not, rename one"
         )
-
-
-def key_in_words(names: Iterable[str], values: Sequence[object]) -> str:
-    """Such as ``sku='a', day=2024-01-31``."""
-    shown = (repr(value) if isinstance(value, str) else str(value) for value in values)
-    return ", ".join(f"{name}={value}" for name, value in zip(names, shown, strict=True))
 
 
 def _dtypes(sides: Sequence[Side]) -> list[pl.DataType]:
@@ -193,7 +188,7 @@ def _as_times(sides: Sequence[Side]) -> list[pl.Expr]:
         if dtypes[i] in _TEXT:
             text = keys[i].cast(pl.String).str.strip_chars()
             distinct = frame.select(text.unique()).collect().to_series()
-            reading = judge(distinct, "date", None, quoted=True)
+            reading = reading_of(distinct, "date", None, quoted=True)
             if reading.kind == "date" and not reading.problem:
                 keys[i], dtypes[i] = reading.convert(text), reading.dtype
             elif pl.Date in dtypes:

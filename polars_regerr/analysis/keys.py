@@ -12,6 +12,7 @@ from polars_regerr.analysis.clocks import first_instant, repeats_midnight
 from polars_regerr.io.errors import require_columns
 from polars_regerr.io.text.values import MONTH_NAMES
 from polars_regerr.metrics.forecasts import Forecast
+from polars_regerr.naming import OVERALL, Grouping
 from polars_regerr.options import as_expression
 from polars_regerr.spelling import advice, option
 
@@ -19,22 +20,9 @@ Column = str | pl.Expr
 Key = Column | Sequence[Column]
 By = Column | Sequence[Key] | None
 
-OVERALL = "overall"
-
 _PERIODS = {"hour": "1h", "day": "1d", "week": "1w", "month": "1mo", "quarter": "1q", "year": "1y"}
 _CUT = rf"(.+):({'|'.join(_PERIODS)}|[1-9]\d*(?:s|m|h|d|w|mo|q|y)|q\d+|horizon(?::.+)?)"
 _MOST_BINS = 1000
-
-
-class Grouping(NamedTuple):
-    """The keys whose values make segments."""
-
-    keys: tuple[str, ...] = ()
-
-    @property
-    def name(self) -> str:
-        """What the `grouping` column holds."""
-        return ",".join(self.keys) or OVERALL
 
 
 class Cut(NamedTuple):
@@ -107,7 +95,7 @@ class Cut(NamedTuple):
         return pl.col(self.column).dt.truncate(self.every)
 
 
-class Keys:
+class KeyResolver:
     """Every key of a request, by its name in results."""
 
     def __init__(
@@ -170,7 +158,7 @@ class Keys:
         return first_instant(clock.dt.truncate(cut.every), zone)
 
 
-class StoredKeys(Keys):
+class StoredKeyResolver(KeyResolver):
     """The keys of a summary, which may hold a cut in place of its column."""
 
     def _cut(self, cut: Cut) -> pl.Expr:

@@ -10,7 +10,7 @@ from polars_regerr.analysis.estimates import Estimates, Units, nullable
 from polars_regerr.analysis.keys import Column
 from polars_regerr.analysis.measures import N, all_measures
 from polars_regerr.analysis.models import Models, read_metric, reads_forecast
-from polars_regerr.analysis.request import Options, Request, analysis, read_request
+from polars_regerr.analysis.request import AnalysisOptions, Request, analysis, read_request
 from polars_regerr.analysis.results import About, Result, notes_on_rows, zeros_column
 from polars_regerr.inference.intervals import p_values
 from polars_regerr.metrics.catalogue import Metric, options_of, traits_of
@@ -19,7 +19,7 @@ from polars_regerr.options import check_choice
 from polars_regerr.spelling import metric_option, option
 from polars_regerr.state.groups import Array
 from polars_regerr.state.limits import MOST_RANKED_MODELS
-from polars_regerr.state.sums import quietly
+from polars_regerr.state.sums import ignoring_float_errors
 
 Best = Literal["low", "high"] | None
 
@@ -39,7 +39,7 @@ def leaderboard(
     baseline: str | None = None,
     ci: float = 0.95,
     best: Best = None,
-    **options: Unpack[Options],
+    **options: Unpack[AnalysisOptions],
 ) -> Result:
     """Rank the models in each segment, on the rows that all of them predicted.
 
@@ -91,7 +91,7 @@ def leaderboard(
     return rank_models(request, baseline, best)
 
 
-@quietly
+@ignoring_float_errors
 def rank_models(request: Request, baseline: str | None = None, best: Best = None) -> Result:
     """The leaderboard of a request with one metric and a confidence level."""
     request = replace(request, is_common=True)
@@ -107,9 +107,9 @@ def rank_models(request: Request, baseline: str | None = None, best: Best = None
             f"them; got {len(models):,}. Compare them with one baseline instead"
         )
     ideal, sign = _ideal(name, metric, best)
-    cells = [(model, name) for model in models]
-    estimates = Estimates(request, all_measures(request), [cells])
-    values = np.array([estimates.value(cell).to_numpy() for cell in cells])
+    slots = [(model, name) for model in models]
+    estimates = Estimates(request, all_measures(request), [slots])
+    values = np.array([estimates.value(slot).to_numpy() for slot in slots])
 
     def direction(value: Array) -> Array:
         return np.full(value.shape, sign) if sign else np.where(value < ideal, -1.0, 1.0)
@@ -124,10 +124,10 @@ def rank_models(request: Request, baseline: str | None = None, best: Best = None
 
     def columns_of(model: str) -> dict[str, pl.Series]:
         i = models.index(model)
-        low, high, why = estimates.interval(cells[i])
+        low, high, why = estimates.interval(slots[i])
         p = np.where(np.isnan(losses[i]), np.nan, 1.0)
         for j in set(leader.tolist()) - {i}:
-            errors = estimates.errors((cells[i], factors[i]), (cells[j], -factors[j]))
+            errors = estimates.errors((slots[i], factors[i]), (slots[j], -factors[j]))
             p = np.where(leader == j, p_values(losses[i] - losses[j], errors.se, errors.df), p)
             why = why.fill_null(errors.why.set(pl.Series(leader != j), None))
         adjusted = nullable(np.minimum(p * pairs, 1))
@@ -135,7 +135,7 @@ def rank_models(request: Request, baseline: str | None = None, best: Best = None
         columns = {
             "rank": nullable(rank).cast(pl.Int64),
             N: estimates.value((model, N)),
-            "value": estimates.value(cells[i]),
+            "value": estimates.value(slots[i]),
             "low": low,
             "high": high,
             "p_adjusted": adjusted,
@@ -156,7 +156,7 @@ def rank_models(request: Request, baseline: str | None = None, best: Best = None
         return columns | {"note": why} | zeros_column(estimates, model)
 
     if estimates.units:
-        unit_losses = loss_of(np.array([estimates.units.values[cell].to_numpy() for cell in cells]))
+        unit_losses = loss_of(np.array([estimates.units.values[slot].to_numpy() for slot in slots]))
     table = estimates.table(columns_of)
     table = table.sort(pl.row_index() // len(models), "rank", nulls_last=True, maintain_order=True)
     notes = [

@@ -9,20 +9,21 @@ import polars as pl
 
 from polars_regerr.analysis.models import Model, option_columns, reads_forecast, takes
 from polars_regerr.analysis.request import Request
+from polars_regerr.metrics.aggregates import Formula, MetricOptions, aggregate
 from polars_regerr.metrics.catalogue import Metric, is_ours, options_of, split_options, traits_of
 from polars_regerr.metrics.errors import mae
-from polars_regerr.metrics.evaluate import Formula, Options, aggregate
 from polars_regerr.metrics.forecasts import Forecast
 from polars_regerr.metrics.relative import mape
+from polars_regerr.naming import PRIVATE
 from polars_regerr.options import as_expression
 from polars_regerr.reductions.base import NeedsRows
 from polars_regerr.state.held import Aggregation
 from polars_regerr.state.recording import record, require_faithful
 from polars_regerr.state.separable import is_row_by_row
 from polars_regerr.state.sums import State, result_of
-from polars_regerr.state.terms import PRIVATE, Layout, Statistic
+from polars_regerr.state.terms import Layout, Statistic
 
-Cell = tuple[str, str]
+Slot = tuple[str, str]
 """A model's name and a measure's."""
 
 N, N_MISSING, ZERO_ACTUALS, CROSSED, ACTUALS = COUNTS = (
@@ -94,7 +95,7 @@ class Measure:
 
 
 def _tally(formula: Formula) -> Metric:
-    def count(true: pl.Expr, pred: pl.Expr, **options: Unpack[Options]) -> pl.Expr:
+    def count(true: pl.Expr, pred: pl.Expr, **options: Unpack[MetricOptions]) -> pl.Expr:
         return aggregate("count", formula, true, pred, options)
 
     return count
@@ -162,7 +163,7 @@ def stand_in_for_true(metric: str) -> str:
     return f"{PRIVATE}true {metric}"
 
 
-def all_measures(request: Request) -> dict[Cell, Measure]:
+def all_measures(request: Request) -> dict[Slot, Measure]:
     """The measures of every model."""
     return {
         (model, name): measure
@@ -171,7 +172,7 @@ def all_measures(request: Request) -> dict[Cell, Measure]:
     }
 
 
-def with_count_of_actuals(request: Request) -> dict[Cell, Measure]:
+def with_count_of_actuals(request: Request) -> dict[Slot, Measure]:
     """`all_measures`, and the rows that have an actual, whether or not they have a prediction."""
     measures = all_measures(request)
     for name, model in request.models.items():
@@ -191,24 +192,24 @@ def divides_by_zero(metric: Metric) -> bool:
 class Recorded:
     """Measures as statistics over one shared state, and the rest as aggregations of rows."""
 
-    def __init__(self, measures: Mapping[Cell, Measure], schema: pl.Schema) -> None:
+    def __init__(self, measures: Mapping[Slot, Measure], schema: pl.Schema) -> None:
         self.layout = Layout()
-        self.statistics: dict[Cell, Statistic] = {}
+        self.statistics: dict[Slot, Statistic] = {}
         self.aggregations: dict[str, Aggregation] = {}
-        self.unmergeable: dict[Cell, str] = {}
+        self.unmergeable: dict[Slot, str] = {}
         """Why a measure needs all rows of a segment at once."""
-        for cell, measure in measures.items():
+        for slot, measure in measures.items():
             try:
-                statistic = self.statistics[cell] = measure.recorded(self.layout, schema)
+                statistic = self.statistics[slot] = measure.recorded(self.layout, schema)
                 if any(term.kind == "median" for term in statistic.terms):
-                    self.unmergeable[cell] = "it takes a median"
+                    self.unmergeable[slot] = "it takes a median"
             except NeedsRows as reason:
-                self.unmergeable[cell] = str(reason)
-                self.aggregations[PRIVATE.join(("", *cell))] = measure.aggregation(self.layout)
+                self.unmergeable[slot] = str(reason)
+                self.aggregations[PRIVATE.join(("", *slot))] = measure.aggregation(self.layout)
 
-    def value(self, cell: Cell, state: State) -> pl.Series:
+    def value(self, slot: Slot, state: State) -> pl.Series:
         """A measure in each group of a state."""
-        if (statistic := self.statistics.get(cell)) is None:
-            return state.keys[PRIVATE.join(("", *cell))]
+        if (statistic := self.statistics.get(slot)) is None:
+            return state.keys[PRIVATE.join(("", *slot))]
         results = pl.DataFrame([result_of(term, state) for term in statistic.terms])
         return results.select(statistic.formula).to_series()

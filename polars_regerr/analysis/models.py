@@ -18,7 +18,7 @@ from polars_regerr.metrics.catalogue import (
     traits_of,
 )
 from polars_regerr.metrics.forecasts import Forecast
-from polars_regerr.metrics.names import matching_uppers, names_an_end
+from polars_regerr.metrics.pairing import matching_uppers, names_an_end
 from polars_regerr.metrics.probabilistic import alphas_of, crps
 from polars_regerr.spelling import advice, metric_option
 

@@ -15,7 +15,7 @@ from polars_regerr.analysis.diagnostics import (
     overall_ranking,
 )
 from polars_regerr.analysis.estimates import Estimates
-from polars_regerr.analysis.keys import OVERALL, Column
+from polars_regerr.analysis.keys import Column
 from polars_regerr.analysis.measures import (
     COUNTS,
     FALLBACK_LOSS,
@@ -26,10 +26,11 @@ from polars_regerr.analysis.measures import (
     divides_by_zero,
 )
 from polars_regerr.analysis.models import Metrics, Models, read_metrics
-from polars_regerr.analysis.request import Options, Request, analysis, read_request
+from polars_regerr.analysis.request import AnalysisOptions, Request, analysis, read_request
 from polars_regerr.analysis.results import Result, notes_on_rows, write_page, zeros_column
 from polars_regerr.io.origins import made_from
 from polars_regerr.metrics.catalogue import traits_of
+from polars_regerr.naming import OVERALL
 from polars_regerr.options import check_choice, check_whole_number
 
 _WORST_COLUMNS = ("loss", "excess", "row_share", "error_share")
@@ -115,10 +116,10 @@ class Report:
         estimates, metrics = self._estimates, list(self._request.metrics)
 
         def columns_of(model: str) -> dict[str, pl.Series]:
-            cells = {name: (model, name) for name in metrics}
+            slots = {name: (model, name) for name in metrics}
             return {
                 n: self._why[c] if c in self._why else estimates.why_null(c)
-                for n, c in cells.items()
+                for n, c in slots.items()
             }
 
         why = estimates.table(columns_of)
@@ -264,7 +265,7 @@ def report(
     *,
     metrics: Metrics = None,
     ci: float | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[AnalysisOptions],
 ) -> Report:
     """Measure each model overall and in each segment.
 

@@ -14,9 +14,8 @@ from polars_regerr.analysis.keys import (
     By,
     Column,
     Cut,
-    Grouping,
     Key,
-    Keys,
+    KeyResolver,
     as_list,
     flattened,
     named_columns,
@@ -41,10 +40,11 @@ from polars_regerr.conditions import parse_condition, rows_where
 from polars_regerr.io.errors import require_columns
 from polars_regerr.io.origins import Origin
 from polars_regerr.io.scan import open_source
-from polars_regerr.io.source import Files, Source, Wanted
+from polars_regerr.io.source import ColumnUses, Files, Source
 from polars_regerr.metrics.catalogue import Metric
 from polars_regerr.metrics.columns import check_dtype
 from polars_regerr.metrics.forecasts import Forecast, band_prefixes
+from polars_regerr.naming import PRIVATE, Grouping
 from polars_regerr.options import (
     check_choice,
     check_share,
@@ -54,14 +54,13 @@ from polars_regerr.spelling import advice, argument, option
 from polars_regerr.state.clusters import CLUSTER, cluster_key
 from polars_regerr.state.execute import check_executor, clear_errors
 from polars_regerr.state.separable import require_row_by_row
-from polars_regerr.state.terms import PRIVATE
 
 _SUMS = "independent sums"
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-class Options(TypedDict, total=False):
+class AnalysisOptions(TypedDict, total=False):
     """The options that mean the same in every analysis."""
 
     by: By
@@ -108,7 +107,7 @@ def analysis(*, without: Collection[str] = ()) -> Callable[[F], F]:
                 name,
                 inspect.Parameter.KEYWORD_ONLY,
                 default=0 if name == "seed" else None,
-                annotation=Options.__annotations__[name],
+                annotation=AnalysisOptions.__annotations__[name],
             )
             for name in names
         ]
@@ -183,7 +182,7 @@ def read_request(
     y_true: Column,
     y_pred: Models,
     metrics: Mapping[str, Metric],
-    options: Options,
+    options: AnalysisOptions,
     *,
     reserved: Collection[str],
     ci: float | None = None,
@@ -212,7 +211,7 @@ def read_request(
 
     opened = open_source(
         source,
-        wanted_for(
+        column_uses(
             numbers=[y_true, *listed, *as_list(weight), *row_columns],
             keys=[*key_columns, *flattened(get("model"), get("on"))],
             others=[*others, *as_list(where), *BACKTEST_KEYS * (get("sum_to") is not None)],
@@ -248,7 +247,7 @@ def read_request(
         opened = opened._replace(origin=opened.origin._replace(columns=measured))
 
     with clear_errors(opened):
-        if level := Keys(opened.frame, (), unfiltered).resolve(get("sum_to")):
+        if level := KeyResolver(opened.frame, (), unfiltered).resolve(get("sum_to")):
             refuse_sums_over_cutoffs(opened.frame, [key for _, key in level])
         model = None if get("model") is None else _one("model", get("model"), schema)[1]
         if model is not None and len(models) > 1:
@@ -257,7 +256,7 @@ def read_request(
                 f"got {list(models)}"
             )
         if model is not None and get("on") is not None:
-            on = dict(Keys(opened.frame, ()).resolve(get("on")))
+            on = dict(KeyResolver(opened.frame, ()).resolve(get("on")))
             # The keys of a prediction tell a reader which row a large error is on.
             shared = _roots(
                 [*as_list(get("on")), true, *as_list(weight), *row_columns, *key_columns, *others],
@@ -268,7 +267,7 @@ def read_request(
         if baseline is not None:
             check_choice("baseline", baseline, models)
 
-        keys = Keys(opened.frame, reserved, unfiltered)
+        keys = KeyResolver(opened.frame, reserved, unfiltered)
         request = Request(
             source=opened,
             target=target,
@@ -308,7 +307,9 @@ def read_request(
     return request
 
 
-def _check(options: Options, ci: float | None, baseline: object, needs_pairs: str | None) -> None:
+def _check(
+    options: AnalysisOptions, ci: float | None, baseline: object, needs_pairs: str | None
+) -> None:
     check_choice("rows", options.get("rows"), (None, "own", "common"))
     check_whole_number("seed", options.get("seed", 0), least=0)
     if ci is not None:
@@ -374,9 +375,9 @@ def _roots(columns: Iterable[Column], schema: pl.Schema) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def wanted_for(
+def column_uses(
     numbers: list[Any], keys: list[Any], others: list[Any], metrics: Mapping[str, Metric]
-) -> Wanted:
+) -> ColumnUses:
     """What a source must convert. Anything that is no column is refused later, by name."""
     bands = [prefix for n in numbers if isinstance(n, str) for prefix in band_prefixes(n)]
     numbers = [c for n in numbers for c in (n.columns if isinstance(n, Forecast) else [n])]
@@ -396,7 +397,7 @@ def wanted_for(
     read = [name for e in expressions for name in e.meta.root_names()]
     read += [*plain(others), *(name for cut in cuts if cut.cutoff for name in cut.columns)]
     has_selector = patterns or any(e.meta.has_multiple_outputs() for e in expressions)
-    return Wanted(
+    return ColumnUses(
         numbers=[*plain(numbers), *(cut.column for cut in cuts if cut.is_binned)],
         labels=plain(keys),
         dates=[cut.column for cut in cuts if cut.is_period],
@@ -405,7 +406,9 @@ def wanted_for(
     )
 
 
-def _assumption(options: Options, request: Request, clusters: list[tuple[str, pl.Expr]]) -> str:
+def _assumption(
+    options: AnalysisOptions, request: Request, clusters: list[tuple[str, pl.Expr]]
+) -> str:
     def spelled(key: Column, name: str) -> str:
         if isinstance(key, str) or key.meta.is_column_selection():
             return name

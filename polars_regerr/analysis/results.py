@@ -7,7 +7,6 @@ from typing import Any, Literal, NamedTuple
 import polars as pl
 
 from polars_regerr.analysis.estimates import Estimates
-from polars_regerr.analysis.keys import Grouping
 from polars_regerr.analysis.measures import (
     CROSSED,
     N_MISSING,
@@ -18,6 +17,7 @@ from polars_regerr.analysis.measures import (
 from polars_regerr.analysis.request import Request
 from polars_regerr.io.write import replacing
 from polars_regerr.metrics.catalogue import options_of
+from polars_regerr.naming import Grouping
 from polars_regerr.spelling import metric_option, option
 
 Kind = Literal["compare", "leaderboard", "find", "drift"]
@@ -156,10 +156,10 @@ def notes_on_values(estimates: Estimates, models: Sequence[str] | None = None) -
     measured = list(request.models if models is None else models)
 
     def crossed_rows(model: str) -> dict[str, pl.Series]:
-        counts = estimates.used((model, CROSSED)) if (model, CROSSED) in estimates.cells else [0.0]
+        counts = estimates.used((model, CROSSED)) if (model, CROSSED) in estimates.slots else [0.0]
         return {CROSSED: pl.Series(counts).extend_constant(0, estimates.size - len(counts))}
 
-    if any((model, CROSSED) in estimates.cells for model in measured):
+    if any((model, CROSSED) in estimates.slots for model in measured):
         table = estimates.table(crossed_rows, models).filter(grouping=request.groupings[0].name)
         counted = table.group_by("y_pred", maintain_order=True).agg(pl.col(CROSSED).sum())
         if crossed := {model: f"{count:,.0f}" for model, count in counted.rows() if count}:
@@ -172,7 +172,7 @@ def notes_on_values(estimates: Estimates, models: Sequence[str] | None = None) -
         for name in request.metrics
         if any(
             estimates.value(c).cast(pl.Float64).is_nan().any()
-            for c in estimates.cells
+            for c in estimates.slots
             if c[1] == name
         )
     ]:

@@ -9,16 +9,16 @@ import polars as pl
 from polars_regerr.analysis.joins import comparable, comparable_times, open_side, refuse_near_misses
 from polars_regerr.analysis.keys import as_list, require_month_order
 from polars_regerr.io.errors import require_columns
-from polars_regerr.io.source import Source, Wanted
+from polars_regerr.io.source import ColumnUses, Source
 from polars_regerr.metrics.columns import check_dtype
 from polars_regerr.metrics.pairs import Pairs
 from polars_regerr.metrics.periods import as_time, faults_of
 from polars_regerr.metrics.rows import absolute, squared
 from polars_regerr.metrics.scaled import season_lag
+from polars_regerr.naming import PRIVATE
 from polars_regerr.state.execute import clear_errors
-from polars_regerr.state.groups import Array, Groups, only, positions
-from polars_regerr.state.sums import quietly
-from polars_regerr.state.terms import PRIVATE
+from polars_regerr.state.groups import Array, Groups, columns_named, positions
+from polars_regerr.state.sums import ignoring_float_errors
 
 _LOSSES = {"naive_mae": absolute, "naive_mse": squared}
 _USUAL_CUTOFF = "cutoff"
@@ -77,9 +77,9 @@ def join_scales(
 ) -> Source:
     """The rows of `with_scales`."""
     seasons = [season] if isinstance(season, str) else []
-    ours = open_side(forecasts, Wanted(labels=[*ids, time, *as_list(cutoff)]), ids, "forecasts")
-    wanted = Wanted(numbers=[y, *seasons], labels=[*ids, time], others=())
-    theirs = open_side(history, wanted, [y, *ids, time, *seasons], "history")
+    ours = open_side(forecasts, ColumnUses(labels=[*ids, time, *as_list(cutoff)]), ids, "forecasts")
+    uses = ColumnUses(numbers=[y, *seasons], labels=[*ids, time], others=())
+    theirs = open_side(history, uses, [y, *ids, time, *seasons], "history")
     rows, past = ours.frame, theirs.frame
     if cutoff == _USUAL_CUTOFF and cutoff not in rows.collect_schema():
         cutoff = None
@@ -109,7 +109,7 @@ def join_scales(
     return ours.joined(theirs, scaled.drop(keys))
 
 
-@quietly
+@ignoring_float_errors
 def _scales(
     ends: pl.DataFrame,
     past: pl.DataFrame,
@@ -125,12 +125,12 @@ def _scales(
     require_month_order(pl.concat([past[_TIME], ends[_TIME]]))
     time, dtype = as_time(pl.col(_TIME), past.schema[_TIME])
     past, starts = _by_series(past.with_columns(time.alias(_TIME)), ids)
-    found = positions(ends, only(past, ids)[starts[:-1]], ends.height)
+    found = positions(ends, columns_named(past, ids)[starts[:-1]], ends.height)
     if (found < 0).any():
-        known = only(past, ids)[starts[:-1]]
+        known = columns_named(past, ids)[starts[:-1]]
         refuse_near_misses(ends.filter(found < 0).lazy(), known.lazy(), names, "history")
     if ends.height and (found < 0).all():
-        ours, theirs = (only(frame, ids).head(1).rows() for frame in (ends, past))
+        ours, theirs = (columns_named(frame, ids).head(1).rows() for frame in (ends, past))
         raise ValueError(
             f"no series of the forecasts is in the history; they start with {ours} and {theirs}"
         )
@@ -179,7 +179,7 @@ def _scales(
 
 def _by_series(past: pl.DataFrame, ids: list[str]) -> tuple[pl.DataFrame, Array]:
     """The history with each series together and in time order, and where each one starts."""
-    series = Groups.of(only(past, ids), past.height)
+    series = Groups.of(columns_named(past, ids), past.height)
     ticks, numbers = past[_TIME].to_physical().to_numpy(), series.ids
     is_same = numbers[1:] == numbers[:-1]
     if np.count_nonzero(~is_same) >= series.size or (is_same & (ticks[1:] < ticks[:-1])).any():
@@ -217,5 +217,5 @@ def _check_periods(
     found = times.group_by(_SERIES).agg(bad.alias(str(i)) for i, bad in enumerate(faults.values()))
     for i, message in enumerate(faults):
         for start in found[_SERIES].filter(found[str(i)]).head(1):
-            key = ", ".join(map(repr, only(past, ids).row(start)))
+            key = ", ".join(map(repr, columns_named(past, ids).row(start)))
             raise ValueError(f"in the history of {key}, a scale {message}")

@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from polars_regerr.analysis.models import Model
+from polars_regerr.naming import PRIVATE
 from polars_regerr.spelling import argument, option
 from polars_regerr.state.accumulate import in_threads
-from polars_regerr.state.groups import Array, Groups, only
+from polars_regerr.state.groups import Array, Groups, columns_named
 from polars_regerr.state.limits import require_dense
-from polars_regerr.state.terms import PRIVATE
 
 MODEL = f"{PRIVATE}model"
 WEIGHT = f"{PRIVATE}weight"
@@ -63,7 +63,7 @@ def widen(
     )
 
     def shown(row: int) -> str:
-        values = only(long, keys).row(row)
+        values = columns_named(long, keys).row(row)
         return ", ".join(f"{name}={value!r}" for name, value in zip(on, values, strict=True))
 
     grid = {"models": models.size, f"values of {', '.join(on)}": units.size}

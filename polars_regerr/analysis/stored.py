@@ -5,17 +5,18 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import polars as pl
 
-from polars_regerr.analysis.measures import CROSSED, Cell, Recorded
+from polars_regerr.analysis.measures import CROSSED, Recorded, Slot
+from polars_regerr.naming import PRIVATE
 from polars_regerr.state.sums import State, result_of
-from polars_regerr.state.terms import PRIVATE, Share, Term, column_of
+from polars_regerr.state.terms import Share, Term, column_of
 
 
-def stored_terms(recorded: Recorded, cells: Iterable[Cell]) -> dict[str, Term]:
+def stored_terms(recorded: Recorded, slots: Iterable[Slot]) -> dict[str, Term]:
     """The term behind each stored column, as ``{measure}/{kind}_{i}``, of one model's cells."""
     return {
-        f"{cell[1].removeprefix(PRIVATE)}/{name}": term
-        for cell in cells
-        for name, term in recorded.statistics[cell].stored_columns().items()
+        f"{slot[1].removeprefix(PRIVATE)}/{name}": term
+        for slot in slots
+        for name, term in recorded.statistics[slot].stored_columns().items()
     }
 
 
@@ -38,14 +39,14 @@ def to_columns(recorded: Recorded, model: str, state: State) -> dict[str, pl.Ser
 def from_table(recorded: Recorded, table: pl.DataFrame, keys: Mapping[str, pl.Expr]) -> State:
     """The state in a summary's table. A count that it doesn't store is NaN."""
     columns = {name: np.full(table.height, np.nan) for name in recorded.layout.sums}
-    for cell in recorded.statistics:
-        for name, term in stored_terms(recorded, [cell]).items():
+    for slot in recorded.statistics:
+        for name, term in stored_terms(recorded, [slot]).items():
             empty = -np.inf if term.kind == "max" else 0.0
-            values = table[f"{cell[0]}/{name}"].cast(pl.Float64).fill_null(empty).to_numpy()
+            values = table[f"{slot[0]}/{name}"].cast(pl.Float64).fill_null(empty).to_numpy()
             if term.weight is None or term.kind == "sum":
                 columns[term.name] = values
                 continue
-            columns[term.centre] = table[f"{cell[0]}/{_centre_of(name)}"].fill_null(0.0).to_numpy()
+            columns[term.centre] = table[f"{slot[0]}/{_centre_of(name)}"].fill_null(0.0).to_numpy()
             columns[column_of(Share(term, 1))] = np.zeros(table.height)
             columns[column_of(Share(term, 2))] = values * columns[term.weight.name]
     return State(table.with_columns(**keys)[list(keys)] if keys else pl.DataFrame(), columns)

@@ -12,11 +12,11 @@ from typing import Any, Unpack, cast
 import polars as pl
 
 from polars_regerr.analysis.estimates import Estimates
-from polars_regerr.analysis.keys import By, Column, Grouping, Key, StoredKeys, as_list, flattened
+from polars_regerr.analysis.keys import By, Column, Key, StoredKeyResolver, as_list, flattened
 from polars_regerr.analysis.measures import Recorded, stand_in_for_true, with_count_of_actuals
 from polars_regerr.analysis.models import Metrics, Model, Models, option_columns, read_metrics
 from polars_regerr.analysis.report import Report, output_names
-from polars_regerr.analysis.request import Options, Request, analysis, read_request
+from polars_regerr.analysis.request import AnalysisOptions, Request, analysis, read_request
 from polars_regerr.analysis.settings import (
     Settings,
     cut_differently,
@@ -33,11 +33,11 @@ from polars_regerr.io.paths import delta_table, list_files
 from polars_regerr.io.source import Source
 from polars_regerr.io.write import replacing
 from polars_regerr.metrics.forecasts import Forecast
+from polars_regerr.naming import PRIVATE, Grouping
 from polars_regerr.options import check_choice
 from polars_regerr.spelling import argument
-from polars_regerr.state import sums
-from polars_regerr.state.groups import Groups, only
-from polars_regerr.state.terms import PRIVATE
+from polars_regerr.state.groups import Groups, columns_named
+from polars_regerr.state.sums import about_means, merge_groups
 
 FORMAT_VERSION = 2
 _METADATA_KEY = "polars_regerr.summary"
@@ -134,7 +134,7 @@ class Summary:
         names = [column.meta.output_name() for column in columns]
         names += [str(c) for each in option_columns(chosen, "row").values() for c in each]
         names += map(stand_in_for_true, chosen)
-        keys = StoredKeys(
+        keys = StoredKeyResolver(
             self.table.lazy().select(settings["by"]), {*reserved} or output_names(chosen)
         )
         return Request(
@@ -184,7 +184,7 @@ def summarize(
     y_pred: Models,
     *,
     metrics: Metrics = None,
-    **options: Unpack[Options],
+    **options: Unpack[AnalysisOptions],
 ) -> Summary:
     """Reduce rows to a small state that merges exactly with other summaries.
 
@@ -227,7 +227,7 @@ def summarize(
     ]
     forecasts = [model.forecast for model in request.models.values()]
     models = {name: forecasts[i % len(forecasts)] for i, name in enumerate(estimates.models)}
-    table = pl.DataFrame([*only(estimates.labels, keys), *columns])
+    table = pl.DataFrame([*columns_named(estimates.labels, keys), *columns])
     return Summary(table, settings_of(request, models, keys), request.origin, request.notes)
 
 
@@ -263,15 +263,15 @@ def merge(summaries: Iterable[Summary]) -> Summary:
     parts = Summary(pl.concat(tables, how="vertical_relaxed"), settings, origin)
     recorded = parts._record()
     state = from_table(recorded, parts.table, {key: pl.col(key) for key in keys})
-    merged = sums.about_means(
-        recorded.layout, sums.merge(recorded.layout, state, keys).in_order(keys)
-    )
+    merged = about_means(recorded.layout, merge_groups(recorded.layout, state, keys).in_order(keys))
     if settings["sum_to"]:
         levels = [key for key in keys if key in settings["sum_to"]]
         apart = sum(
-            Groups.of(only(table, levels), table.height).size for table in tables if table.height
+            Groups.of(columns_named(table, levels), table.height).size
+            for table in tables
+            if table.height
         )
-        if apart > Groups.of(only(parts.table, levels), parts.table.height).size:
+        if apart > Groups.of(columns_named(parts.table, levels), parts.table.height).size:
             raise ValueError(
                 f"these summaries were made with {argument('sum_to')}, and a sum may be split "
                 "between them; keep one of its keys that tells them apart, such as the week, and "
@@ -318,9 +318,9 @@ def read_summary(path: str | os.PathLike[str]) -> Summary:
     require_columns((f"{model}/n/count_1" for model in settings["y_pred"]), table.columns)
     recorded = summary._record()
     names = (
-        f"{cell[0]}/{name}"
-        for cell in recorded.statistics
-        for name in stored_terms(recorded, [cell])
+        f"{slot[0]}/{name}"
+        for slot in recorded.statistics
+        for name in stored_terms(recorded, [slot])
     )
     require_columns(names, summary._completed.columns)
     return summary

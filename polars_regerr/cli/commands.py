@@ -11,7 +11,7 @@ import polars as pl
 import polars_regerr as rg
 from polars_regerr.analysis.actuals import column_of_key, join_actuals
 from polars_regerr.analysis.keys import as_list, flattened
-from polars_regerr.analysis.request import wanted_for
+from polars_regerr.analysis.request import column_uses
 from polars_regerr.analysis.results import Result
 from polars_regerr.analysis.scales import join_scales
 from polars_regerr.analysis.summary import as_summary
@@ -169,7 +169,7 @@ def _source(
 
     def opened(side: Files, numbers: list[Any]) -> Source:
         """One side of a join, with its columns named and typed as the analysis would have them."""
-        return open_source(side, wanted_for(numbers, flattened(*keys), [pl.all()], {}))
+        return open_source(side, column_uses(numbers, flattened(*keys), [pl.all()], {}))
 
     if flags.actuals and not on:
         raise ValueError("--actuals needs --on, the columns that both files share")

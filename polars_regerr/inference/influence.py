@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from polars_regerr.state.groups import Array, Groups
-from polars_regerr.state.sums import State, quietly, result_of
+from polars_regerr.state.sums import State, ignoring_float_errors, result_of
 from polars_regerr.state.terms import Share, Statistic, column_of
 
 Gradient = dict[Share, Array]
@@ -32,7 +32,7 @@ class Spread(NamedTuple):
     """Kish's effective number of them, which uneven weights or sizes lower."""
 
 
-@quietly
+@ignoring_float_errors
 def gradient_of(statistic: Statistic, segments: State) -> Gradient:
     """How the statistic moves with each total, by central differences of its formula."""
     results = pl.DataFrame([result_of(term, segments) for term in statistic.terms])
@@ -57,7 +57,7 @@ def gradient_of(statistic: Statistic, segments: State) -> Gradient:
     return gradient
 
 
-@quietly
+@ignoring_float_errors
 def combined(*scaled: tuple[Gradient, Array | float]) -> Gradient:
     """The gradient of a sum of statistics, each times a factor."""
     total: Gradient = {}
@@ -67,7 +67,7 @@ def combined(*scaled: tuple[Gradient, Array | float]) -> Gradient:
     return total
 
 
-@quietly
+@ignoring_float_errors
 def spread_of_rows(statistic: Statistic, gradient: Gradient, segments: State) -> Spread:
     """The spread over independent rows. `statistic` says which rows and weights count."""
     parts = [
@@ -83,7 +83,7 @@ def spread_of_rows(statistic: Statistic, gradient: Gradient, segments: State) ->
     return Spread(np.maximum(sum(parts), noise), segments.columns[statistic.rows.name], effective)
 
 
-@quietly
+@ignoring_float_errors
 def spread_of_clusters(
     statistic: Statistic, gradient: Gradient, clusters: State, segments: Groups
 ) -> Spread:

@@ -10,13 +10,13 @@ import polars as pl
 from polars_regerr.inference.influence import Spread
 from polars_regerr.metrics.catalogue import Traits
 from polars_regerr.state.groups import Array
-from polars_regerr.state.sums import quietly
+from polars_regerr.state.sums import ignoring_float_errors
 
 FEWEST_UNITS = 10
 FEWEST_EFFECTIVE_UNITS = 5
 
 
-class Errors(NamedTuple):
+class StandardErrors(NamedTuple):
     """Standard errors with their degrees of freedom, and why some are missing."""
 
     se: Array
@@ -24,14 +24,14 @@ class Errors(NamedTuple):
     why: pl.Series
 
     @classmethod
-    def none(cls, size: int, why: str) -> "Errors":
+    def none(cls, size: int, why: str) -> "StandardErrors":
         """No standard error in any of `size` segments."""
         nothing = np.full(size, np.nan)
         return cls(nothing, nothing, pl.repeat(why, size, eager=True))
 
 
-@quietly
-def standard_errors(spread: Spread, units: str) -> Errors:
+@ignoring_float_errors
+def standard_errors(spread: Spread, units: str) -> StandardErrors:
     """Standard errors, except where the `units` are too few to trust."""
     effective = spread.effective_units
     se = np.sqrt(spread.variance * effective / (effective - 1))
@@ -41,7 +41,7 @@ def standard_errors(spread: Spread, units: str) -> Errors:
         "the target is constant or an error is not finite": ~np.isfinite(se),
     }
     usable = ~np.any(list(obstacles.values()), axis=0)
-    return Errors(
+    return StandardErrors(
         np.where(usable, se, np.nan), np.where(usable, effective - 1, np.nan), first_of(obstacles)
     )
 
@@ -52,8 +52,10 @@ def first_of(reasons: dict[str, Array]) -> pl.Series:
     return pl.Series([*reasons, None], dtype=pl.String).gather(position)
 
 
-@quietly
-def interval(value: Array, errors: Errors, level: float, traits: Traits) -> tuple[Array, Array]:
+@ignoring_float_errors
+def interval(
+    value: Array, errors: StandardErrors, level: float, traits: Traits
+) -> tuple[Array, Array]:
     """Student's interval, on a scale on which the metric has no bounds."""
     margin = errors.se * t_quantile(level, errors.df)
     above, below = value - traits.lowest, traits.highest - value
@@ -74,7 +76,7 @@ def interval(value: Array, errors: Errors, level: float, traits: Traits) -> tupl
     return end(-margin), end(margin)
 
 
-@quietly
+@ignoring_float_errors
 def p_values(difference: Array, se: Array, df: Array) -> Array:
     """Student's two-sided p-values against a true difference of 0."""
     t = np.minimum(abs(difference / se), 1e100)
@@ -89,7 +91,7 @@ def benjamini_hochberg(p: pl.Expr) -> pl.Expr:
     return scaled.cum_min(reverse=True).gather(p.rank("ordinal") - 1)
 
 
-@quietly
+@ignoring_float_errors
 def t_quantile(level: float, df: Array) -> Array:
     """The multiple of a standard error that gives a two-sided interval at `level`."""
     z = NormalDist().inv_cdf(0.5 + level / 2)

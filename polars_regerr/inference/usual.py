@@ -9,7 +9,7 @@ import numpy as np
 from polars_regerr.inference.intervals import p_values, t_quantile
 from polars_regerr.metrics.catalogue import Traits
 from polars_regerr.state.groups import Array
-from polars_regerr.state.sums import quietly
+from polars_regerr.state.sums import ignoring_float_errors
 
 FEWEST_PERIODS = 5
 
@@ -30,8 +30,8 @@ class Usual(NamedTuple):
     p_value: Array
 
 
-@quietly
-def judge(values: Array, counts: Array, traits: Traits, level: float) -> Usual:
+@ignoring_float_errors
+def usual_range(values: Array, counts: Array, traits: Traits, level: float) -> Usual:
     """Judge the last column of `values` by the others. `counts` are the rows behind each."""
     is_known = np.isfinite(values[:, :-1])
     periods = is_known.sum(axis=1)

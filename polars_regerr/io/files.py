@@ -15,9 +15,10 @@ from polars_regerr.io.formats import SUFFIXES, TEXT_FORMATS, Format, format_of, 
 from polars_regerr.io.kinds import of_one_kind
 from polars_regerr.io.origins import Origin, local_path
 from polars_regerr.io.paths import Partition, delta_table, list_files, partition_of
-from polars_regerr.io.source import ROWS_PER_PART, Files, Part, Source, Wanted
+from polars_regerr.io.source import ROWS_PER_PART, ColumnUses, Files, Part, Source
 from polars_regerr.io.spool import spool_arrow
 from polars_regerr.io.text.read import TextOptions, partition_table, scan_text, with_partition
+from polars_regerr.naming import PRIVATE
 from polars_regerr.options import check_choice, needs_extra
 
 _SCANNERS: dict[str, Callable[..., pl.LazyFrame]] = {
@@ -26,10 +27,10 @@ _SCANNERS: dict[str, Callable[..., pl.LazyFrame]] = {
     "csv": pl.scan_csv,
     "ndjson": pl.scan_ndjson,
 }
-_PATH = "\x1fpath"
+_PATH = f"{PRIVATE}path"
 
 
-def open_files(named: Files, wanted: Wanted) -> Source:
+def open_files(named: Files, uses: ColumnUses) -> Source:
     """Open paths as one table."""
     options = dict(named.options)
     if (format := options.pop("format", None)) is not None:
@@ -57,14 +58,14 @@ def open_files(named: Files, wanted: Wanted) -> Source:
     if format in TEXT_FORMATS:
         for name in columnar:
             check_choice("an option for text files", name, TextOptions._fields)
-        rows = scan_text(files, format, wanted, TextOptions(**options))
+        rows = scan_text(files, format, uses, TextOptions(**options))
         require_unchanged(stamps)
         return Source(rows, origin=origin)
-    keys = partition_table(files, wanted, options.get("date_format"))
+    keys = partition_table(files, uses, options.get("date_format"))
     source = (
         _with_options(files, keys, format, columnar)
         if columnar
-        else _open_columnar(files, keys, format, wanted)
+        else _open_columnar(files, keys, format, uses)
     )
     return source._replace(origin=origin, stamps=stamps)
 
@@ -119,7 +120,7 @@ def _with_options(
 
 
 def _open_columnar(
-    files: dict[str, Partition], keys: pl.DataFrame, format: Format, wanted: Wanted
+    files: dict[str, Partition], keys: pl.DataFrame, format: Format, uses: ColumnUses
 ) -> Source:
     is_stream = format != "parquet" and not all(map(_is_ipc_file, files))
     scanner = partial(_SCANNERS["parquet" if format == "parquet" else "ipc"], glob=False)
@@ -133,7 +134,7 @@ def _open_columnar(
     require_same_columns(list(files), schemas)
     is_uniform = all(dict(schema) == dict(schemas[0]) for schema in schemas)
     if not is_uniform:
-        frames = of_one_kind(dict(zip(files, frames, strict=True)), wanted)
+        frames = of_one_kind(dict(zip(files, frames, strict=True)), uses)
     frames = [with_partition(frame, keys, i) for i, frame in enumerate(frames)]
 
     added = [key for key in keys if key.name not in schemas[0]]

@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from polars_regerr.io.source import Wanted
+from polars_regerr.io.source import ColumnUses
 
 
-def of_one_kind(frames: dict[str, pl.LazyFrame], wanted: Wanted) -> list[pl.LazyFrame]:
+def of_one_kind(frames: dict[str, pl.LazyFrame], uses: ColumnUses) -> list[pl.LazyFrame]:
     """The frames, unless a wanted column holds, say, numbers in one and text in another."""
 
     def kind(dtype: pl.DataType) -> object:
@@ -24,7 +24,7 @@ def of_one_kind(frames: dict[str, pl.LazyFrame], wanted: Wanted) -> list[pl.Lazy
         for file, dtype in dtypes.items():
             frame = frames[file]
             # A column without any value has whatever type its writer guessed.
-            if wanted.uses(name) and frame.select(column.count()).collect().item():
+            if uses.includes(name) and frame.select(column.count()).collect().item():
                 examples[kind(dtype)] = f"{dtype} in {file}"
             else:
                 frames[file] = frame.with_columns(pl.lit(None).alias(name))

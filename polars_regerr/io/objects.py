@@ -8,11 +8,11 @@ from typing import Any
 import polars as pl
 
 from polars_regerr.io.origins import Origin, made_from, origin_of
-from polars_regerr.io.source import Wanted
+from polars_regerr.io.source import ColumnUses
 from polars_regerr.io.streams import scan_stream
 
 
-def scan_object(source: Any, wanted: Wanted) -> pl.LazyFrame:
+def scan_object(source: Any, uses: ColumnUses) -> pl.LazyFrame:
     """Any table of Polars, pandas or Arrow, or a dict of arrays."""
     if isinstance(source, pl.DataFrame):
         return made_from(source.lazy(), origin_of(source))
@@ -22,9 +22,9 @@ def scan_object(source: Any, wanted: Wanted) -> pl.LazyFrame:
             *source.items(),
             *((name, source.index.get_level_values(name)) for name in named),
         ]
-        return _from_columns(columns, wanted)
+        return _from_columns(columns, uses)
     if isinstance(getattr(source, "table", None), pl.DataFrame):
-        return scan_object(source.table, wanted)  # A report.
+        return scan_object(source.table, uses)  # A report.
     if isinstance(source, Mapping):
         indexed = {n: v.index for n, v in source.items() if _is_instance(v, "pandas", "Series")}
         for name, index in indexed.items():
@@ -33,7 +33,7 @@ def scan_object(source: Any, wanted: Wanted) -> pl.LazyFrame:
                     f"the Series {first!r} and {name!r} differ in their index; align them in a "
                     "pandas DataFrame, or pass .to_numpy() to pair them by position"
                 )
-        return _from_columns(list(source.items()), wanted)
+        return _from_columns(list(source.items()), uses)
     if _is_instance(source, "pyarrow.dataset", "Dataset"):
         files = map(os.path.abspath, getattr(source, "files", ()))
         return made_from(pl.scan_pyarrow_dataset(source), Origin(frozenset(files)))
@@ -47,16 +47,16 @@ def scan_object(source: Any, wanted: Wanted) -> pl.LazyFrame:
     )
 
 
-def _from_columns(columns: list[tuple[Any, Any]], wanted: Wanted) -> pl.LazyFrame:
+def _from_columns(columns: list[tuple[Any, Any]], uses: ColumnUses) -> pl.LazyFrame:
     """Only the wanted columns are converted. The others' names can still be suggested."""
     names = [str(name) for name, _ in columns]
     used = {}
     for name, (_, values) in zip(names, columns, strict=True):
-        if wanted.uses(name):
+        if uses.includes(name):
             if name in used:
                 raise ValueError(f"two columns are named {name!r}")
             if _is_instance(values, "pandas", "Series") or _is_instance(values, "pandas", "Index"):
-                values = _from_pandas(values, name in wanted.dates)
+                values = _from_pandas(values, name in uses.dates)
             elif _is_instance(values, "numpy", "ndarray") and values.shape[1:] == (1,):
                 values = values[:, 0]  # As Keras gives its predictions.
             used[name] = values

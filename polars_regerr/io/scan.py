@@ -11,7 +11,7 @@ from polars_regerr.io.files import open_files
 from polars_regerr.io.formats import Format
 from polars_regerr.io.objects import scan_object
 from polars_regerr.io.origins import origin_of
-from polars_regerr.io.source import Files, Part, Source, Wanted
+from polars_regerr.io.source import ColumnUses, Files, Part, Source
 
 # Until it has seen a large array freed, glibc hands every batch's arrays back to the system.
 # Taking them anew costs a process's first analysis up to a third of its time.
@@ -45,20 +45,20 @@ def scan(source: Any, *, format: Format | None = None, **options: Any) -> pl.Laz
     1.0
     """
     files = _as_files(source, {"format": format, **options})
-    return open_source(files or source, Wanted()).for_the_user()
+    return open_source(files or source, ColumnUses()).for_the_user()
 
 
-def open_source(source: Any, wanted: Wanted) -> Source:
+def open_source(source: Any, uses: ColumnUses) -> Source:
     """Open `source` as `scan` does, keeping the way to split it."""
     if isinstance(source, Source):
         return source
     files = source if isinstance(source, Files) else _as_files(source, {})
     if files is not None:
-        return open_files(files, wanted)
+        return open_files(files, uses)
     if isinstance(source, pl.LazyFrame):
         frame = afresh(source)
         return Source(frame, lambda: iter([Part(frame)]), origin_of(source))
-    frame = scan_object(source, wanted)
+    frame = scan_object(source, uses)
     return Source(frame, origin=origin_of(frame))
 
 

@@ -64,7 +64,7 @@ class Files(NamedTuple):
     options: Mapping[str, Any]
 
 
-class Wanted(NamedTuple):
+class ColumnUses(NamedTuple):
     """The columns that will be used, and as what. Only these need converting."""
 
     numbers: Collection[str] = ()
@@ -74,7 +74,7 @@ class Wanted(NamedTuple):
     """Columns of any type; None for all."""
     number_prefixes: tuple[str, ...] = ()
 
-    def uses(self, name: str) -> bool:
+    def includes(self, name: str) -> bool:
         """Whether a column is wanted at all."""
         return (
             self.others is None

@@ -16,7 +16,7 @@ import polars.selectors as cs
 from polars_regerr.io.formats import COMPRESSIONS, SUFFIXES, format_of, suffix_of
 from polars_regerr.io.origins import Origin, local_path
 from polars_regerr.io.scan import open_source
-from polars_regerr.io.source import Wanted
+from polars_regerr.io.source import ColumnUses
 from polars_regerr.options import needs_extra
 
 _PAGES = (".html", ".htm")
@@ -60,7 +60,7 @@ def write(table: Any, path: str | os.PathLike[str]) -> None:
     if format == "parquet" and hasattr(type(table), "report"):
         table.write(path)  # A summary, which is nothing without its settings.
         return
-    source = open_source(table, Wanted())
+    source = open_source(table, ColumnUses())
     frame, origin = source.for_the_user(), source.origin
     if isinstance(table, pl.LazyFrame) and origin.files and _is_edit(frame, path):
         origin = Origin()
@@ -159,7 +159,7 @@ def _is_edit(query: pl.LazyFrame, path: str | os.PathLike[str]) -> bool:
 def _columns_of(path: str | os.PathLike[str]) -> frozenset[str]:
     """The columns of the table in a file, if it holds one."""
     try:
-        return frozenset(open_source(path, Wanted(others=())).frame.collect_schema())
+        return frozenset(open_source(path, ColumnUses(others=())).frame.collect_schema())
     except (OSError, ValueError, ImportError):
         return frozenset()
 

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 import polars as pl
 
-from polars_regerr.metrics.evaluate import DEFAULTS, Options
+from polars_regerr.metrics.aggregates import DEFAULTS, MetricOptions
 
 Metric = Callable[..., pl.Expr]
 M = TypeVar("M", bound=Metric)
@@ -125,7 +125,7 @@ def _with_shared_options(function: Metric) -> inspect.Signature:
             name,
             inspect.Parameter.KEYWORD_ONLY,
             default=default,
-            annotation=Options.__annotations__[name],
+            annotation=MetricOptions.__annotations__[name],
         )
         for name, default in DEFAULTS.items()
     ]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from polars_regerr.metrics.forecasts import Forecast
-from polars_regerr.metrics.names import matching_uppers, refuse_mispaired
+from polars_regerr.metrics.pairing import matching_uppers, refuse_mispaired
 from polars_regerr.reductions.base import Resolver, Scope, TypedColumn, at_plan_time
 from polars_regerr.spelling import argument
 

@@ -5,9 +5,9 @@ from typing import Unpack
 
 import polars as pl
 
+from polars_regerr.metrics.aggregates import Formula, MetricOptions, aggregate
 from polars_regerr.metrics.catalogue import LOSS, SCORE, metric
 from polars_regerr.metrics.columns import Columns
-from polars_regerr.metrics.evaluate import Formula, Options, aggregate
 from polars_regerr.metrics.pairs import Domain, Pairs
 from polars_regerr.metrics.rows import (
     mean_of,
@@ -15,7 +15,7 @@ from polars_regerr.metrics.rows import (
 )
 from polars_regerr.metrics.scores import skill, variance_score
 from polars_regerr.options import check_number
-from polars_regerr.reductions.base import once
+from polars_regerr.reductions.base import sharing_inputs
 
 _SERIES_RANGE = 1e-3
 
@@ -27,7 +27,7 @@ def tweedie_deviance(
     *,
     power: float = 0,
     strict: bool = True,
-    **options: Unpack[Options],
+    **options: Unpack[MetricOptions],
 ) -> pl.Expr:
     """Mean Tweedie deviance.
 
@@ -59,7 +59,7 @@ def tweedie_deviance(
 
 @metric(LOSS)
 def poisson_deviance(
-    y_true: Columns, y_pred: Columns, *, strict: bool = True, **options: Unpack[Options]
+    y_true: Columns, y_pred: Columns, *, strict: bool = True, **options: Unpack[MetricOptions]
 ) -> pl.Expr:
     """Mean Poisson deviance: mean 2(y ln(y/ŷ) − y + ŷ), for y ≥ 0 and ŷ > 0.
 
@@ -81,7 +81,7 @@ def poisson_deviance(
 
 @metric(LOSS)
 def gamma_deviance(
-    y_true: Columns, y_pred: Columns, *, strict: bool = True, **options: Unpack[Options]
+    y_true: Columns, y_pred: Columns, *, strict: bool = True, **options: Unpack[MetricOptions]
 ) -> pl.Expr:
     """Mean Gamma deviance: mean 2(ln(ŷ/y) + y/ŷ − 1), for y > 0 and ŷ > 0.
 
@@ -109,7 +109,7 @@ def d2_tweedie(
     power: float = 0,
     strict: bool = True,
     force_finite: bool = True,
-    **options: Unpack[Options],
+    **options: Unpack[MetricOptions],
 ) -> pl.Expr:
     """D² of the Tweedie deviance: 1 − deviance(y, ŷ) / deviance(y, mean y).
 
@@ -138,7 +138,7 @@ def d2_tweedie(
         return domain.apply(deviance, outside=mean <= 0) if power < 0 else deviance
 
     def baseline(pairs: Pairs) -> pl.Expr:
-        return once(against_mean, pairs.true, pairs.reduce.best_constant(pairs.true))
+        return sharing_inputs(against_mean, pairs.true, pairs.reduce.best_constant(pairs.true))
 
     if power == 0:
         formula = variance_score(loss, force_finite)

@@ -4,9 +4,9 @@ from typing import Unpack
 
 import polars as pl
 
+from polars_regerr.metrics.aggregates import MetricOptions, aggregate
 from polars_regerr.metrics.catalogue import LOSS, Traits, metric
 from polars_regerr.metrics.columns import Columns
-from polars_regerr.metrics.evaluate import Options, aggregate
 from polars_regerr.metrics.pairs import Pairs
 from polars_regerr.metrics.rows import (
     absolute,
@@ -20,7 +20,7 @@ from polars_regerr.options import check_number
 
 
 @metric(LOSS)
-def mae(y_true: Columns, y_pred: Columns, **options: Unpack[Options]) -> pl.Expr:
+def mae(y_true: Columns, y_pred: Columns, **options: Unpack[MetricOptions]) -> pl.Expr:
     """Mean absolute error: mean |y − ŷ|.
 
     Examples
@@ -33,7 +33,7 @@ def mae(y_true: Columns, y_pred: Columns, **options: Unpack[Options]) -> pl.Expr
 
 
 @metric(LOSS)
-def mse(y_true: Columns, y_pred: Columns, **options: Unpack[Options]) -> pl.Expr:
+def mse(y_true: Columns, y_pred: Columns, **options: Unpack[MetricOptions]) -> pl.Expr:
     """Mean squared error: mean (y − ŷ)².
 
     Examples
@@ -46,7 +46,7 @@ def mse(y_true: Columns, y_pred: Columns, **options: Unpack[Options]) -> pl.Expr
 
 
 @metric(LOSS)
-def rmse(y_true: Columns, y_pred: Columns, **options: Unpack[Options]) -> pl.Expr:
+def rmse(y_true: Columns, y_pred: Columns, **options: Unpack[MetricOptions]) -> pl.Expr:
     """Root mean squared error: √(mean (y − ŷ)²).
 
     Examples
@@ -59,7 +59,7 @@ def rmse(y_true: Columns, y_pred: Columns, **options: Unpack[Options]) -> pl.Exp
 
 
 @metric(LOSS)
-def medae(y_true: Columns, y_pred: Columns, **options: Unpack[Options]) -> pl.Expr:
+def medae(y_true: Columns, y_pred: Columns, **options: Unpack[MetricOptions]) -> pl.Expr:
     """Median absolute error: median |y − ŷ|.
 
     With weights, the first sorted error whose cumulative weight reaches half of the
@@ -75,7 +75,7 @@ def medae(y_true: Columns, y_pred: Columns, **options: Unpack[Options]) -> pl.Ex
 
 
 @metric(LOSS)
-def max_error(y_true: Columns, y_pred: Columns, **options: Unpack[Options]) -> pl.Expr:
+def max_error(y_true: Columns, y_pred: Columns, **options: Unpack[MetricOptions]) -> pl.Expr:
     """Largest absolute error: max |y − ŷ|.
 
     Examples
@@ -88,7 +88,7 @@ def max_error(y_true: Columns, y_pred: Columns, **options: Unpack[Options]) -> p
 
 
 @metric(Traits(best="zero"))
-def bias(y_true: Columns, y_pred: Columns, **options: Unpack[Options]) -> pl.Expr:
+def bias(y_true: Columns, y_pred: Columns, **options: Unpack[MetricOptions]) -> pl.Expr:
     """Mean error: mean (ŷ − y). A positive value means over-prediction.
 
     Examples
@@ -102,7 +102,7 @@ def bias(y_true: Columns, y_pred: Columns, **options: Unpack[Options]) -> pl.Exp
 
 @metric(LOSS)
 def huber(
-    y_true: Columns, y_pred: Columns, *, delta: float = 1.0, **options: Unpack[Options]
+    y_true: Columns, y_pred: Columns, *, delta: float = 1.0, **options: Unpack[MetricOptions]
 ) -> pl.Expr:
     """Huber loss: the mean of e²/2 where |e| ≤ δ, and of δ(|e| − δ/2) beyond.
 

@@ -13,7 +13,7 @@ from polars_regerr.reductions.base import ReducerFactory, TypedColumn, Weight, o
 from polars_regerr.reductions.whole import Whole
 from polars_regerr.spelling import argument, metric_option
 
-WEIGHT = "sample_weight"
+WEIGHT_ROLE = "sample_weight"
 
 _WIDE_INTEGERS = (pl.Int64, pl.UInt64, pl.Int128, pl.UInt128)
 
@@ -38,11 +38,11 @@ class Pairs:
         if keep is not None:
             self._conditions["kept"] = keep
         weight = None
-        if WEIGHT in columns:
-            factor = self._float(WEIGHT)
+        if WEIGHT_ROLE in columns:
+            factor = self._float(WEIGHT_ROLE)
             negative = self.complete & (factor < 0)
             self._conditions["weighs"] = factor.ne_missing(0.0)
-            fine = passes(bad=negative, message=f"{argument(WEIGHT)} must not be negative")
+            fine = passes(bad=negative, message=f"{argument(WEIGHT_ROLE)} must not be negative")
             weight = Weight(only_where(self.complete & fine, factor), factor)
         self.true = self.column(self._true)
         self.reduce = reducer(self.true, weight)

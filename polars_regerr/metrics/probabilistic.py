@@ -6,14 +6,15 @@ from typing import Unpack
 
 import polars as pl
 
+from polars_regerr.metrics.aggregates import Formula, MetricOptions, aggregate_arguments
 from polars_regerr.metrics.catalogue import LOSS, metric
 from polars_regerr.metrics.columns import SAMPLES, Columns, forecasts_in
-from polars_regerr.metrics.evaluate import Formula, Options, evaluate
 from polars_regerr.metrics.forecasts import Forecast
 from polars_regerr.metrics.pairs import Pairs
 from polars_regerr.metrics.quantiles import OF_FORECAST, pinball_loss
 from polars_regerr.metrics.relative import ALL_ZERO, over_mean_size
 from polars_regerr.metrics.scaled import mean_by_scale, scale_argument
+from polars_regerr.naming import PRIVATE
 from polars_regerr.reductions.base import total
 from polars_regerr.spelling import metric_option
 
@@ -28,7 +29,7 @@ def crps(
     *,
     alphas: Iterable[float] | None = None,
     scale: Columns | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[MetricOptions],
 ) -> pl.Expr:
     """Continuous ranked probability score of a `Forecast`.
 
@@ -55,7 +56,9 @@ def crps(
     else:
         loss, columns = _of_quantiles("crps", forecasts, alphas)
     arguments = {"y_true": y_true, **columns, **scale_argument(scale)}
-    return evaluate("crps", lambda pairs: mean_by_scale(pairs, loss(pairs)), arguments, options)
+    return aggregate_arguments(
+        "crps", lambda pairs: mean_by_scale(pairs, loss(pairs)), arguments, options
+    )
 
 
 @metric(LOSS._replace(reads="forecast", null_when=ALL_ZERO))
@@ -64,7 +67,7 @@ def wql(
     y_pred: Columns,
     *,
     alphas: Iterable[float] | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[MetricOptions],
 ) -> pl.Expr:
     """Weighted quantile loss of a `Forecast`: the `crps` of its quantiles / mean |y|.
 
@@ -86,7 +89,7 @@ def wql(
     def formula(pairs: Pairs) -> pl.Expr:
         return over_mean_size(pairs, pairs.reduce.mean(loss(pairs)))
 
-    return evaluate("wql", formula, {"y_true": y_true, **columns}, options)
+    return aggregate_arguments("wql", formula, {"y_true": y_true, **columns}, options)
 
 
 def alphas_of(metric: str) -> str:
@@ -149,12 +152,12 @@ def _of_samples(pairs: Pairs) -> pl.Expr:
 def _by_pairs(pairs: Pairs, draws: pl.Expr, names: list[str]) -> pl.Expr:
     # Within `with_fields`, the samples are unpacked once however often they are used.
     samples = [pl.field(name).cast(pl.Float64) for name in names]
-    true = pl.field("\0true")
+    true = pl.field(f"{PRIVATE}true")
     distance = _balanced([(sample - true).abs() for sample in samples]) / len(samples)
     apart = _balanced([pl.lit(0.0), *((a - b).abs() for a, b in combinations(samples, 2))])
-    score = (distance - apart / len(samples) ** 2).alias("\0score")
-    with_true = draws.struct.with_fields(pairs.every_true.alias("\0true"))
-    return pairs.masked(with_true.struct.with_fields(score).struct.field("\0score"))
+    score = (distance - apart / len(samples) ** 2).alias(f"{PRIVATE}score")
+    with_true = draws.struct.with_fields(pairs.every_true.alias(f"{PRIVATE}true"))
+    return pairs.masked(with_true.struct.with_fields(score).struct.field(f"{PRIVATE}score"))
 
 
 def _balanced(terms: list[pl.Expr]) -> pl.Expr:

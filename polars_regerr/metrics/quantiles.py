@@ -6,15 +6,15 @@ from typing import Any, Unpack
 
 import polars as pl
 
+from polars_regerr.metrics.aggregates import Formula, MetricOptions, aggregate, aggregate_arguments
 from polars_regerr.metrics.catalogue import SCORE, Traits, metric
 from polars_regerr.metrics.columns import Columns, forecasts_in
-from polars_regerr.metrics.evaluate import Formula, Options, aggregate, evaluate
 from polars_regerr.metrics.forecasts import Forecast
 from polars_regerr.metrics.pairs import Pairs
 from polars_regerr.metrics.scaled import SCALED, mean_by_scale, scale_argument
 from polars_regerr.metrics.scores import skill
 from polars_regerr.options import check_number, check_share
-from polars_regerr.reductions.base import once
+from polars_regerr.reductions.base import sharing_inputs
 
 OF_FORECAST = SCALED._replace(reads="forecast")
 USUAL_LEVEL = 0.8
@@ -27,7 +27,7 @@ def pinball(
     *,
     alpha: float = 0.5,
     scale: Columns | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[MetricOptions],
 ) -> pl.Expr:
     """Pinball loss: the mean of α(y − ŷ) where y ≥ ŷ, and of (1 − α)(ŷ − y) elsewhere.
 
@@ -63,7 +63,7 @@ def d2_pinball(
     *,
     alpha: float = 0.5,
     force_finite: bool = True,
-    **options: Unpack[Options],
+    **options: Unpack[MetricOptions],
 ) -> pl.Expr:
     """D² of the pinball loss: 1 − pinball(y, ŷ) / pinball(y, the α-quantile of y).
 
@@ -87,7 +87,7 @@ def d2_pinball(
 
 @metric(SCORE)
 def d2_absolute_error(
-    y_true: Columns, y_pred: Columns, *, force_finite: bool = True, **options: Unpack[Options]
+    y_true: Columns, y_pred: Columns, *, force_finite: bool = True, **options: Unpack[MetricOptions]
 ) -> pl.Expr:
     """D² of the absolute error: 1 − mean |y − ŷ| / mean |y − median y|.
 
@@ -112,7 +112,7 @@ def coverage(
     upper: Columns | None = None,
     *,
     level: float | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[MetricOptions],
 ) -> pl.Expr:
     """Share of rows inside a prediction interval: mean (lower ≤ y ≤ upper).
 
@@ -142,7 +142,9 @@ def coverage(
             .otherwise(pairs.true.is_between(lower, upper).cast(pl.Float64))
         )
 
-    return evaluate("coverage", _linear_mean(inside), {"y_true": y_true, **ends}, options)
+    return aggregate_arguments(
+        "coverage", _linear_mean(inside), {"y_true": y_true, **ends}, options
+    )
 
 
 @metric(OF_FORECAST._replace(model_options=("upper",)))
@@ -153,7 +155,7 @@ def interval_score(
     *,
     alpha: float | None = None,
     scale: Columns | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[MetricOptions],
 ) -> pl.Expr:
     """Winkler score: the mean of an interval's width plus 2/α times the distance of y from it.
 
@@ -188,7 +190,7 @@ def interval_score(
         return mean_by_scale(pairs, loss)
 
     arguments = {"y_true": y_true, **ends, **scale_argument(scale)}
-    return evaluate("interval_score", formula, arguments, options)
+    return aggregate_arguments("interval_score", formula, arguments, options)
 
 
 def _quantile(y_pred: Columns, alpha: float) -> Columns:
@@ -236,6 +238,6 @@ def _d2(alpha: float, force_finite: bool) -> Formula:
 
     def baseline(pairs: Pairs) -> pl.Expr:
         error = pairs.true - pairs.reduce.best_constant(pairs.true, alpha)
-        return once(lambda error: pinball_loss(error, alpha), error)
+        return sharing_inputs(lambda error: pinball_loss(error, alpha), error)
 
     return skill(_mean_pinball(alpha), _linear_mean(baseline), force_finite)

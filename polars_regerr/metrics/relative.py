@@ -5,9 +5,9 @@ from typing import Literal, Unpack
 
 import polars as pl
 
+from polars_regerr.metrics.aggregates import Formula, MetricOptions, aggregate
 from polars_regerr.metrics.catalogue import LOSS, Traits, metric
 from polars_regerr.metrics.columns import Columns
-from polars_regerr.metrics.evaluate import Formula, Options, aggregate
 from polars_regerr.metrics.pairs import Pairs
 from polars_regerr.metrics.rows import (
     absolute_log,
@@ -28,7 +28,7 @@ def mape(
     *,
     zeros: Literal["epsilon", "skip"] = "epsilon",
     epsilon: float = sys.float_info.epsilon,
-    **options: Unpack[Options],
+    **options: Unpack[MetricOptions],
 ) -> pl.Expr:
     """Mean absolute percentage error, as a fraction: mean |y − ŷ| / max(ε, |y|).
 
@@ -61,7 +61,7 @@ def mape(
 
 
 @metric(LOSS._replace(highest=2.0))
-def smape(y_true: Columns, y_pred: Columns, **options: Unpack[Options]) -> pl.Expr:
+def smape(y_true: Columns, y_pred: Columns, **options: Unpack[MetricOptions]) -> pl.Expr:
     """Symmetric MAPE, from 0 to 2: mean 2|y − ŷ| / (|y| + |ŷ|). A 0/0 row counts as 0.
 
     Examples
@@ -81,7 +81,7 @@ def smape(y_true: Columns, y_pred: Columns, **options: Unpack[Options]) -> pl.Ex
 
 
 @metric(LOSS._replace(null_when=ALL_ZERO))
-def wape(y_true: Columns, y_pred: Columns, **options: Unpack[Options]) -> pl.Expr:
+def wape(y_true: Columns, y_pred: Columns, **options: Unpack[MetricOptions]) -> pl.Expr:
     """Weighted absolute percentage error: Σ|y − ŷ| / Σ|y|, and null where Σ|y| = 0.
 
     Examples
@@ -94,7 +94,7 @@ def wape(y_true: Columns, y_pred: Columns, **options: Unpack[Options]) -> pl.Exp
 
 
 @metric(Traits(best="zero", null_when=ALL_ZERO))
-def relative_bias(y_true: Columns, y_pred: Columns, **options: Unpack[Options]) -> pl.Expr:
+def relative_bias(y_true: Columns, y_pred: Columns, **options: Unpack[MetricOptions]) -> pl.Expr:
     """Bias as a share of the actual values: Σ(ŷ − y) / Σ|y|, and null where Σ|y| = 0.
 
     Examples
@@ -110,7 +110,7 @@ def relative_bias(y_true: Columns, y_pred: Columns, **options: Unpack[Options]) 
 
 @metric(LOSS)
 def msle(
-    y_true: Columns, y_pred: Columns, *, strict: bool = True, **options: Unpack[Options]
+    y_true: Columns, y_pred: Columns, *, strict: bool = True, **options: Unpack[MetricOptions]
 ) -> pl.Expr:
     """Mean squared log error: mean (ln(1 + y) − ln(1 + ŷ))², for values above −1.
 
@@ -130,7 +130,7 @@ def msle(
 
 @metric(LOSS)
 def rmsle(
-    y_true: Columns, y_pred: Columns, *, strict: bool = True, **options: Unpack[Options]
+    y_true: Columns, y_pred: Columns, *, strict: bool = True, **options: Unpack[MetricOptions]
 ) -> pl.Expr:
     """Root mean squared log error: √(mean (ln(1 + y) − ln(1 + ŷ))²), for values above −1.
 

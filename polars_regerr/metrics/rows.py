@@ -2,9 +2,9 @@
 
 import polars as pl
 
+from polars_regerr.metrics.aggregates import Formula, aggregate
 from polars_regerr.metrics.catalogue import documented
 from polars_regerr.metrics.columns import Columns
-from polars_regerr.metrics.evaluate import Formula, aggregate
 from polars_regerr.metrics.pairs import Domain, Pairs
 from polars_regerr.reductions.overlapping import Group
 

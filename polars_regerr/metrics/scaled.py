@@ -7,9 +7,9 @@ from typing import Unpack
 import polars as pl
 
 from polars_regerr.guard import guard
+from polars_regerr.metrics.aggregates import Formula, MetricOptions, aggregate, name_outputs
 from polars_regerr.metrics.catalogue import LOSS, metric
 from polars_regerr.metrics.columns import Columns, Output, pair_columns
-from polars_regerr.metrics.evaluate import Formula, Options, aggregate, name_outputs
 from polars_regerr.metrics.pairs import Pairs
 from polars_regerr.metrics.periods import as_time, is_regular
 from polars_regerr.metrics.rows import absolute, squared
@@ -24,7 +24,11 @@ SCALED = LOSS._replace(row_options=("scale",), null_when="a scale of 0")
 
 @metric(SCALED)
 def mase(
-    y_true: Columns, y_pred: Columns, *, scale: Columns = "naive_mae", **options: Unpack[Options]
+    y_true: Columns,
+    y_pred: Columns,
+    *,
+    scale: Columns = "naive_mae",
+    **options: Unpack[MetricOptions],
 ) -> pl.Expr:
     """Mean absolute scaled error: mean (|y − ŷ| / scale), and null where a scale is 0.
 
@@ -46,7 +50,11 @@ def mase(
 
 @metric(SCALED)
 def rmsse(
-    y_true: Columns, y_pred: Columns, *, scale: Columns = "naive_mse", **options: Unpack[Options]
+    y_true: Columns,
+    y_pred: Columns,
+    *,
+    scale: Columns = "naive_mse",
+    **options: Unpack[MetricOptions],
 ) -> pl.Expr:
     """Root mean squared scaled error: √(mean ((y − ŷ)² / scale)), and null where a scale is 0.
 

@@ -5,9 +5,9 @@ from typing import Unpack
 
 import polars as pl
 
+from polars_regerr.metrics.aggregates import Formula, MetricOptions, aggregate
 from polars_regerr.metrics.catalogue import SCORE, metric
 from polars_regerr.metrics.columns import Columns
-from polars_regerr.metrics.evaluate import Formula, Options, aggregate
 from polars_regerr.metrics.pairs import Pairs
 from polars_regerr.metrics.rows import (
     mean_squared,
@@ -18,7 +18,7 @@ from polars_regerr.reductions.base import only_where
 
 @metric(SCORE)
 def r2(
-    y_true: Columns, y_pred: Columns, *, force_finite: bool = True, **options: Unpack[Options]
+    y_true: Columns, y_pred: Columns, *, force_finite: bool = True, **options: Unpack[MetricOptions]
 ) -> pl.Expr:
     """Coefficient of determination: 1 − mean (y − ŷ)² / Var(y).
 
@@ -42,7 +42,7 @@ def r2(
 
 @metric(SCORE)
 def explained_variance(
-    y_true: Columns, y_pred: Columns, *, force_finite: bool = True, **options: Unpack[Options]
+    y_true: Columns, y_pred: Columns, *, force_finite: bool = True, **options: Unpack[MetricOptions]
 ) -> pl.Expr:
     """Explained variance: 1 − Var(y − ŷ) / Var(y), which is R² with any bias forgiven.
 
@@ -71,7 +71,7 @@ def adjusted_r2(
     *,
     n_features: int,
     force_finite: bool = True,
-    **options: Unpack[Options],
+    **options: Unpack[MetricOptions],
 ) -> pl.Expr:
     """R² adjusted for model size: 1 − (1 − R²)(n − 1) / (n − k − 1).
 

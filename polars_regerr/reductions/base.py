@@ -155,7 +155,7 @@ def between_infinities(median: pl.Expr) -> pl.Expr:
     return median.replace(nan, inf)
 
 
-def once(formula: Callable[..., pl.Expr], *values: pl.Expr) -> pl.Expr:
+def sharing_inputs(formula: Callable[..., pl.Expr], *values: pl.Expr) -> pl.Expr:
     """`formula(*values)`, with each value computed once however often the formula uses it.
 
     Polars shares repeated row-wise work in lazy queries, but never a repeated aggregate.

@@ -17,7 +17,7 @@ from polars_regerr.reductions.base import (
     Scope,
     TypedColumn,
     at_plan_time,
-    once,
+    sharing_inputs,
 )
 from polars_regerr.reductions.calendar import even_axis
 from polars_regerr.reductions.running import Growing, Sliding, interleave
@@ -83,7 +83,7 @@ class Rolling(Scope):
             time, size = even_axis(*typed[0], self.size)
             if time.meta.eq(typed[0][0]):
                 return _Slider(time, size, self.closed).run(computation, columns)
-            return once(
+            return sharing_inputs(
                 lambda t, *c: _Slider(t, size, self.closed).run(computation, c), time, *columns
             )
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from polars_regerr.options import key_text
+from polars_regerr.naming import key_text
 from polars_regerr.render.tables import (
     Row,
     cell,

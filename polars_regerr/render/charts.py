@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from polars_regerr.options import key_text
+from polars_regerr.naming import key_text
 from polars_regerr.render.tables import printable, segment_label
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
 
-from polars_regerr.options import key_text, needs_extra
+from polars_regerr.naming import PRIVATE, key_text
+from polars_regerr.options import needs_extra
 from polars_regerr.render import answers, charts
 from polars_regerr.render.tables import (
     Cell,
@@ -27,7 +28,7 @@ from polars_regerr.render.tables import (
 
 if TYPE_CHECKING:
     from polars_regerr.analysis.diagnostics import Diagnostics
-    from polars_regerr.analysis.keys import Grouping
+    from polars_regerr.naming import Grouping
     from polars_regerr.analysis.report import Report
     from polars_regerr.analysis.results import Result
 
@@ -317,8 +318,10 @@ def _histories(result: "Result") -> list[tuple[str, charts.Plot]]:
         frame_of(result).head(_DRIFT_CHARTS).rows(named=True), history.values, strict=False
     ):
         if row["p_value"] is not None and not is_meaningless(row, "value"):
-            columns = {"\x1ftime": periods, "\x1fmodel": row["y_pred"], name: values}
+            columns = {f"{PRIVATE}time": periods, f"{PRIVATE}model": row["y_pred"], name: values}
             rows = pl.DataFrame(columns | {f"{name}_low": row["low"], f"{name}_high": row["high"]})
-            drawn = charts.over_time(rows, "\x1ftime", "\x1fmodel", name, periods.clear())
+            drawn = charts.over_time(
+                rows, f"{PRIVATE}time", f"{PRIVATE}model", name, periods.clear()
+            )
             plots.append((full_label(row, result.about.groupings), drawn))
     return plots

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
 
-from polars_regerr.options import key_text
+from polars_regerr.naming import PRIVATE, key_text
 
 if TYPE_CHECKING:
-    from polars_regerr.analysis.keys import Grouping
+    from polars_regerr.naming import Grouping
     from polars_regerr.analysis.report import Report
     from polars_regerr.analysis.results import Result
 
@@ -24,7 +24,7 @@ _MOST_DRIFT_ROWS = 20
 # Control characters, and the marks that reorder the text around them.
 _UNPRINTABLE = r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]"
 _SHARES = ("row_share", "error_share", "skill", "win_rate")
-_IS_MEANINGLESS = "\x1fmeaningless "
+_IS_MEANINGLESS = f"{PRIVATE}meaningless "
 
 
 class Cell(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 
 from polars_regerr.search.features import Condition, Feature
 from polars_regerr.state.groups import Array
-from polars_regerr.state.sums import quietly
+from polars_regerr.state.sums import ignoring_float_errors
 
 Segment = tuple[Condition, ...]
 
@@ -62,13 +62,13 @@ class Search:
     which is 0 for a row that no longer counts.
     """
 
-    @quietly
+    @ignoring_float_errors
     def __init__(self, binned: Binned, excess: Array, size: Array) -> None:
         self._binned, self._excess, self._size, self._total = binned, excess, size, size.sum()
         self._is_weighted = bool(((size != 0) & (size != 1)).any())
         self._variance = np.square(excess).sum() / self._total
 
-    @quietly
+    @ignoring_float_errors
     def best(self, depth: int) -> Candidate | None:
         """The segment with the highest score, on at most `depth` features."""
         if not self._variance > 0 or not len(self._binned.feature):
@@ -99,7 +99,7 @@ class Search:
         ]
         return max(refined, key=lambda candidate: candidate.score, default=None)
 
-    @quietly
+    @ignoring_float_errors
     def refined(self, segment: Segment) -> Candidate:
         """The segment with each condition made exact in turn, given the others."""
         conditions = list(segment)

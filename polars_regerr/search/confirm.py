@@ -11,7 +11,7 @@ from polars_regerr.inference.intervals import FEWEST_EFFECTIVE_UNITS, FEWEST_UNI
 from polars_regerr.search.beam import Binned, Search, Segment
 from polars_regerr.search.features import Feature
 from polars_regerr.state.groups import Array, Groups
-from polars_regerr.state.sums import quietly
+from polars_regerr.state.sums import ignoring_float_errors
 
 _LEVEL = 0.05
 _CONDITION_LEVEL = 0.01
@@ -41,7 +41,7 @@ class Confirmed(NamedTuple):
     """−1 if it is bad for being lower instead, as a bias can be."""
 
 
-@quietly
+@ignoring_float_errors
 def confirmed_segments(
     features: Sequence[Feature], rows: Losses, signs: Sequence[int], k: int, depth: int, fewest: int
 ) -> list[Confirmed]:
@@ -106,7 +106,7 @@ def _parents(segment: Segment) -> Iterator[Segment]:
             yield (*before, condition._replace(high=np.inf), *after)
 
 
-@quietly
+@ignoring_float_errors
 def _p_higher(loss: Array, weight: Array, inside: Array, clusters: Array | None) -> float:
     """The one-sided p-value against equal mean losses inside and outside."""
     sides = Groups(inside.astype(np.intp), 2)

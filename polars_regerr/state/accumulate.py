@@ -10,15 +10,16 @@ from typing import TypeVar
 
 import polars as pl
 
+from polars_regerr.naming import PRIVATE, KeyNames
 from polars_regerr.state.clusters import limit_clusters
-from polars_regerr.state.groups import Groups, only
-from polars_regerr.state.sums import Keys, Rows, State, merge, stack
-from polars_regerr.state.terms import PRIVATE, Layout
+from polars_regerr.state.groups import Groups, columns_named
+from polars_regerr.state.sums import State, TermInputs, merge_groups, stack
+from polars_regerr.state.terms import Layout
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-Grain = tuple[Keys, tuple[Keys, ...]]
+Grain = tuple[KeyNames, tuple[KeyNames, ...]]
 """Keys to reduce the rows by, and the groupings that roll up from them."""
 
 # Small batches stay in the processor's cache. They grow while their states are nearly as long.
@@ -36,12 +37,12 @@ _WAITING_ITEMS = 2
 
 
 @dataclass(frozen=True)
-class Plan:
+class Job:
     """What to compute from the rows. It pickles, so any process can run it."""
 
     layout: Layout
     keys: dict[str, pl.Expr]
-    groupings: Sequence[Keys]
+    groupings: Sequence[KeyNames]
 
     def columns(self, more: Iterable[pl.Expr] = ()) -> dict[str, pl.Expr]:
         """What a batch holds: the keys, and the inputs of the terms and of `more`."""
@@ -62,8 +63,8 @@ class Plan:
 
     def states(self, rows: pl.LazyFrame, on_rows: Callable[[int], object]) -> list[State]:
         """One state per grouping, from a single run of a query for `columns`."""
-        piles = {grouping: Pile(self.layout, grouping) for grouping in self.groupings}
-        fine: dict[Grain, Pile] = {}
+        running = {grouping: RunningState(self.layout, grouping) for grouping in self.groupings}
+        fine: dict[Grain, RunningState] = {}
         most = max(_MOST_BATCH_CELLS // (len(self.layout.terms) + len(self.keys)), 10_000)
         size = min(_FIRST_BATCH_ROWS, most)
         for count, states in in_threads(self._reduce, batches(rows, lambda: size)):  # noqa: B023
@@ -71,31 +72,36 @@ class Plan:
                 size = min(2 * size, most)
             for grain, state in states.items():
                 if grain not in fine:
-                    fine[grain] = Pile(self.layout, grain[0], [piles[each] for each in grain[1]])
+                    fine[grain] = RunningState(
+                        self.layout, grain[0], [running[each] for each in grain[1]]
+                    )
                 fine[grain].add(state)
             on_rows(count)
-        for pile in fine.values():
-            pile.roll_up()
-        return [piles[grouping].state() for grouping in self.groupings]
+        for merging in fine.values():
+            merging.roll_up()
+        return [running[grouping].state() for grouping in self.groupings]
 
     def _reduce(self, batch: pl.DataFrame) -> tuple[int, dict[Grain, State]]:
         batch = batch.rechunk()
-        rows, keys = Rows(self.layout, batch), self.keys_of(batch)
+        rows, keys = TermInputs(self.layout, batch), self.keys_of(batch)
         coded = {key.name: Groups.of_key(key) for key in keys}
         sizes = tuple((name, key.size) for name, key in coded.items())
         most = max(batch.height // _ROWS_PER_GROUP, 256)
         return batch.height, {
             (grain, groupings): rows.reduce(
-                Groups.crossing((coded[name] for name in grain), batch.height), only(keys, grain)
+                Groups.crossing((coded[name] for name in grain), batch.height),
+                columns_named(keys, grain),
             )
             for grain, groupings in _grains(tuple(self.groupings), sizes, most)
         }
 
 
-class Pile:
+class RunningState:
     """States by the same keys, merged from time to time so that memory stays flat."""
 
-    def __init__(self, layout: Layout, keys: Keys, coarser: Sequence["Pile"] = ()) -> None:
+    def __init__(
+        self, layout: Layout, keys: KeyNames, coarser: Sequence["RunningState"] = ()
+    ) -> None:
         self._layout = layout
         self._keys = keys
         self._coarser = coarser
@@ -104,7 +110,7 @@ class Pile:
         self._size, self._limit = 0, self._pending
 
     def add(self, state: State) -> None:
-        if [pile._keys for pile in self._coarser] == [self._keys]:
+        if [merging._keys for merging in self._coarser] == [self._keys]:
             self._coarser[0].add(state)
             return
         self._parts.append(state)
@@ -123,22 +129,26 @@ class Pile:
         return self._parts[0]
 
     def roll_up(self) -> None:
-        """Hand all that was added to the coarser piles."""
+        """Hand all that was added to the coarser states."""
         if self._parts:
             state = self.state()
-            for pile in self._coarser:
-                pile.add(state if pile._keys == self._keys else pile._merged(state))
+            for merging in self._coarser:
+                merging.add(state if merging._keys == self._keys else merging._merged(state))
         self._parts, self._size, self._limit = [], 0, self._pending
 
     def _merged(self, parts: State) -> State:
-        return merge(self._layout, parts._replace(keys=limit_clusters(parts.keys)), self._keys)
+        return merge_groups(
+            self._layout, parts._replace(keys=limit_clusters(parts.keys)), self._keys
+        )
 
 
 @lru_cache(maxsize=8)
-def _grains(groupings: Sequence[Keys], sizes: Sequence[tuple[str, int]], most: int) -> list[Grain]:
+def _grains(
+    groupings: Sequence[KeyNames], sizes: Sequence[tuple[str, int]], most: int
+) -> list[Grain]:
     """Few sets of keys, of about `most` combinations, from which all groupings roll up."""
     size_of = dict(sizes)
-    grains: list[tuple[dict[str, int], list[Keys]]] = []
+    grains: list[tuple[dict[str, int], list[KeyNames]]] = []
     for grouping in sorted(dict.fromkeys(groupings), key=len, reverse=True):
         wanted = {key: size_of[key] for key in grouping}
         fitting = (

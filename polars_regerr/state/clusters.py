@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from polars_regerr.naming import PRIVATE
 from polars_regerr.reductions.base import TypedColumn
-from polars_regerr.state.terms import PRIVATE
 
 CLUSTER = f"{PRIVATE}cluster"
 MOST_CLUSTERS = 2048

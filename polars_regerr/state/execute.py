@@ -1,4 +1,4 @@
-"""Run a plan over a source, here or part by part on an executor."""
+"""Run a job over a source, here or part by part on an executor."""
 
 import os
 from collections import deque
@@ -14,30 +14,31 @@ from polars_regerr.guard import guard_message
 from polars_regerr.io.changes import require_unchanged
 from polars_regerr.io.errors import reading
 from polars_regerr.io.source import ROWS_PER_PART, Part, Source
-from polars_regerr.state.accumulate import Pile, Plan
+from polars_regerr.naming import KeyNames
+from polars_regerr.state.accumulate import Job, RunningState
 from polars_regerr.state.clusters import CLUSTER
 from polars_regerr.state.held import Aggregation, add_held
 from polars_regerr.state.separable import require_row_by_row
-from polars_regerr.state.sums import Keys, State, merge
+from polars_regerr.state.sums import State, merge_groups
 
 ON_ROWS: ContextVar[Callable[[int], object]] = ContextVar("on_rows", default=lambda count: None)
 """Hears the number of rows in each batch or part that is done."""
 
 
 def collect_states(
-    plan: Plan,
+    job: Job,
     source: Source,
     executor: Executor | None = None,
     aggregations: Mapping[str, Aggregation] | None = None,
     level: float | None = None,
-) -> dict[Keys, State]:
-    """The state of each of the plan's groupings, and of each with its clusters taken together.
+) -> dict[KeyNames, State]:
+    """The state of each of the job's groupings, and of each with its clusters taken together.
 
     Medians and `aggregations` need the rows at once, which this process then reads and holds.
     """
-    layout, medians = plan.layout.split()
-    merging = replace(plan, layout=layout)
-    columns = plan.columns(e for each in (aggregations or {}).values() for e in each)
+    layout, medians = job.layout.split()
+    merging = replace(job, layout=layout)
+    columns = job.columns(e for each in (aggregations or {}).values() for e in each)
     held = None
     with clear_errors(source):
         if medians.terms or aggregations:
@@ -47,11 +48,11 @@ def collect_states(
             found = merging.states(rows, ON_ROWS.get())
         else:
             found = _on_executor(merging, columns, source, executor)
-        states = dict(zip(plan.groupings, found, strict=True))
-        for keys in plan.groupings:
+        states = dict(zip(job.groupings, found, strict=True))
+        for keys in job.groupings:
             if CLUSTER in keys:
-                states[keys[:-1]] = merge(layout, states[keys], keys[:-1])
-        return states if held is None else add_held(plan, held, states, aggregations or {}, level)
+                states[keys[:-1]] = merge_groups(layout, states[keys], keys[:-1])
+        return states if held is None else add_held(job, held, states, aggregations or {}, level)
 
 
 @contextmanager
@@ -80,32 +81,32 @@ def _selected(frame: pl.LazyFrame, columns: Mapping[str, pl.Expr]) -> pl.LazyFra
 
 
 def _on_executor(
-    plan: Plan, columns: dict[str, pl.Expr], source: Source, executor: Executor
+    job: Job, columns: dict[str, pl.Expr], source: Source, executor: Executor
 ) -> list[State]:
     require_row_by_row(columns.values(), source.frame.collect_schema())
     parts = source.parts() if source.parts else _slices(source.frame)
     # Dask reuses the result of an equal task, though the file may have changed since.
     run = os.urandom(8).hex()
-    piles = [Pile(plan.layout, grouping) for grouping in plan.groupings]
-    pending = deque(executor.submit(_states_of_part, plan, columns, part, run) for part in parts)
+    running = [RunningState(job.layout, grouping) for grouping in job.groupings]
+    pending = deque(executor.submit(_states_of_part, job, columns, part, run) for part in parts)
     try:
         while pending:
             count, states = pending.popleft().result()
-            for pile, state in zip(piles, states, strict=True):
-                pile.add(state)
+            for merging, state in zip(running, states, strict=True):
+                merging.add(state)
             ON_ROWS.get()(count)
     finally:
         for future in pending:
             future.cancel()
-    return [pile.state() for pile in piles]
+    return [merging.state() for merging in running]
 
 
 def _states_of_part(
-    plan: Plan, columns: dict[str, pl.Expr], part: Part, _run: str
+    job: Job, columns: dict[str, pl.Expr], part: Part, _run: str
 ) -> tuple[int, list[State]]:
     counts: list[int] = []
     with clear_errors(Source(part.frame, lambda: iter([part]))):
-        states = plan.states(_selected(part.frame, columns), counts.append)
+        states = job.states(_selected(part.frame, columns), counts.append)
     return sum(counts), states
 
 

@@ -128,7 +128,7 @@ class Groups:
         return picked
 
 
-def only(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
+def columns_named(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
     """The columns of exactly these names, if any."""
     return pl.DataFrame([frame.get_column(name) for name in names])
 

@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from polars_regerr.state.accumulate import Plan, in_threads
+from polars_regerr.naming import PRIVATE, KeyNames
+from polars_regerr.state.accumulate import Job, in_threads
 from polars_regerr.state.clusters import CLUSTER
-from polars_regerr.state.groups import Array, Groups, only, positions
-from polars_regerr.state.medians import Median
-from polars_regerr.state.sums import Keys, Rows, State, recentred
-from polars_regerr.state.terms import PRIVATE, Share
+from polars_regerr.state.groups import Array, Groups, columns_named, positions
+from polars_regerr.state.medians import BinnedMedian
+from polars_regerr.state.sums import State, TermInputs, recentred
+from polars_regerr.state.terms import Share
 
 _GROUP = f"{PRIVATE}group"
 
@@ -24,36 +25,38 @@ class Aggregation(NamedTuple):
 
 
 def add_held(
-    plan: Plan,
+    job: Job,
     rows: pl.DataFrame,
-    states: Mapping[Keys, State],
+    states: Mapping[KeyNames, State],
     aggregations: Mapping[str, Aggregation],
     level: float | None,
-) -> dict[Keys, State]:
+) -> dict[KeyNames, State]:
     """Add to the `states` of `rows` their medians and, beside the keys, their aggregations."""
-    _, layout = plan.layout.split()
-    keys = plan.keys_of(rows)
+    _, layout = job.layout.split()
+    keys = job.keys_of(rows)
     coded = {key.name: Groups.of_key(key) for key in keys}
-    inputs = Rows(layout, rows)
-    medians = {term: Median(term, inputs) for term in layout.of_kind("median")}
+    inputs = TermInputs(layout, rows)
+    medians = {term: BinnedMedian(term, inputs) for term in layout.of_kind("median")}
 
-    def groups_of(grouping: Keys) -> Groups:
+    def groups_of(grouping: KeyNames) -> Groups:
         return Groups.crossing((coded[key] for key in grouping), rows.height)
 
-    def order_of(grouping: Keys, groups: Groups) -> Array:
-        found = only(keys, grouping)[groups.some_row] if grouping else pl.DataFrame()
+    def order_of(grouping: KeyNames, groups: Groups) -> Array:
+        found = columns_named(keys, grouping)[groups.some_row] if grouping else pl.DataFrame()
         order = positions(states[grouping].keys, found, states[grouping].size)
         if len(order) != groups.size or (order < 0).any():
             raise ValueError("the source gave other rows here than on the executor; store it first")
         return order
 
-    def with_sums(grouping: Keys, groups: Groups, pulls: dict[Share, Array], state: State) -> State:
+    def with_sums(
+        grouping: KeyNames, groups: Groups, pulls: dict[Share, Array], state: State
+    ) -> State:
         found = inputs.reduce(groups, pl.DataFrame(), pulls).take(order_of(grouping, groups))
         # Products with a variance's shares must be about the centre that the state has.
         centres = {term: state.columns[term.centre] for term in layout.of_kind("variance")}
         return State(state.keys, recentred(layout, found, centres).columns | state.columns)
 
-    def complete(grouping: Keys) -> dict[Keys, State]:
+    def complete(grouping: KeyNames) -> dict[KeyNames, State]:
         groups, (segments, columns) = groups_of(grouping), states[grouping]
         pulls: dict[Share, Array] = {}
         order = order_of(grouping, groups)

@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 
 from polars_regerr.state.groups import Array, Groups
-from polars_regerr.state.sums import Rows, quietly
+from polars_regerr.state.sums import TermInputs, ignoring_float_errors
 from polars_regerr.state.terms import Term
 
 _MOST_BINS = 1024
@@ -20,10 +20,10 @@ def ends_of(term: Term) -> tuple[str, str]:
     return f"{term.name} low", f"{term.name} high"
 
 
-class Median:
+class BinnedMedian:
     """A median's input, which is never negative, in bins that any grouping can count."""
 
-    def __init__(self, term: Term, rows: Rows) -> None:
+    def __init__(self, term: Term, rows: TermInputs) -> None:
         assert term.weight is not None
         self._term = term
         self._values, self._weights = rows.values(term), rows.inputs[term.weight]
@@ -33,7 +33,7 @@ class Median:
         steps -= (sample[len(sample) // 2] if len(sample) else 0) - _MOST_BINS * 3 // 4
         self._bins = steps.clip(0, _MOST_BINS - 1).astype(np.int16)
 
-    @quietly
+    @ignoring_float_errors
     def of(self, groups: Groups, level: float | None) -> tuple[dict[str, Array], Array | None]:
         """Each group's median. With a `level` also its ends, and how each row pulls on it."""
         half, weights = np.full(groups.size, 0.5), self._weights

@@ -10,14 +10,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from polars_regerr.state.groups import Array, Groups, only
+from polars_regerr.naming import KeyNames
+from polars_regerr.state.groups import Array, Groups, columns_named
 from polars_regerr.state.limits import require_few_pairs
 from polars_regerr.state.terms import Layout, Share, Term, column_of
 
-Keys = tuple[str, ...]
-
 # Infinite and NaN errors are data here, and pass through as they do in Polars.
-quietly = np.errstate(all="ignore")
+ignoring_float_errors = np.errstate(all="ignore")
 
 
 class State(NamedTuple):
@@ -36,7 +35,7 @@ class State(NamedTuple):
         columns = {name: column[rows] for name, column in self.columns.items()}
         return State(_rows_of(self.keys, rows), columns)
 
-    def in_order(self, keys: Keys) -> "State":
+    def in_order(self, keys: KeyNames) -> "State":
         """Keys ascending, with nulls last."""
         if not keys:
             return self
@@ -53,10 +52,10 @@ def stack(states: Sequence[State]) -> State:
     return State(pl.concat(keys, how="diagonal", rechunk=True), columns)
 
 
-@quietly
-def merge(layout: Layout, parts: State, keys: Keys) -> State:
+@ignoring_float_errors
+def merge_groups(layout: Layout, parts: State, keys: KeyNames) -> State:
     """Merge the groups that share their `keys`."""
-    kept = only(parts.keys, keys)
+    kept = columns_named(parts.keys, keys)
     groups = Groups.of(kept, parts.size)
     require_few_pairs(layout, groups.size)
     centres = {
@@ -71,7 +70,7 @@ def merge(layout: Layout, parts: State, keys: Keys) -> State:
     return State(_rows_of(kept, groups.some_row), columns)
 
 
-@quietly
+@ignoring_float_errors
 def recentred(layout: Layout, state: State, centres: Mapping[Term, Array]) -> State:
     """The same state, with the sums of each variance about another centre."""
     shifts = {term: state.columns[term.centre] - centre for term, centre in centres.items()}
@@ -94,7 +93,7 @@ def recentred(layout: Layout, state: State, centres: Mapping[Term, Array]) -> St
     return State(state.keys, columns)
 
 
-@quietly
+@ignoring_float_errors
 def about_means(layout: Layout, state: State) -> State:
     """The same state, with each variance's mean for its centre."""
     means = {}
@@ -106,7 +105,7 @@ def about_means(layout: Layout, state: State) -> State:
     return recentred(layout, state, means)
 
 
-@quietly
+@ignoring_float_errors
 def result_of(term: Term, state: State) -> pl.Series:
     """A term's value in each group, as formulas read it: null where there are no rows."""
     columns = state.columns
@@ -126,7 +125,7 @@ def result_of(term: Term, state: State) -> pl.Series:
     return result.set(pl.Series(is_empty), None) if is_empty.any() else result
 
 
-class Rows:
+class TermInputs:
     """The terms' inputs on some rows, with 0 on the rows that are left out.
 
     Equal inputs are one array and a count of all rows is None, so that what models
@@ -141,7 +140,7 @@ class Rows:
         inputs = query.collect(engine="in-memory")
         self.inputs = {term: self._array(term, inputs[term.name]) for term in layout.terms}
 
-    @quietly
+    @ignoring_float_errors
     def reduce(
         self, groups: Groups, keys: pl.DataFrame, given: Mapping[Share, Array] | None = None
     ) -> State:

@@ -8,8 +8,7 @@ from typing import Literal, NamedTuple
 
 import polars as pl
 
-# Starts the name of every working column, so that none meets a user's.
-PRIVATE = "\x1f"
+from polars_regerr.naming import PRIVATE
 
 Kind = Literal["count", "weight", "sum", "max", "variance", "median"]
 

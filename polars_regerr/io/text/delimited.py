@@ -37,7 +37,7 @@ class Delimited(Cells):
     """Read by Polars if it proves to be regular, else by pyarrow, and at last by Python."""
 
     def __init__(
-        self, file: str, wanted: Collection[str], separator: str | None, encoding: str
+        self, file: str, expected: Collection[str], separator: str | None, encoding: str
     ) -> None:
         if not is_utf8(encoding):
             copy, path = scratch_file(self)
@@ -48,7 +48,7 @@ class Delimited(Cells):
         csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
         with open_text(file, "utf-8") as text:
             self._lines = list(islice(text, HEAD_ROWS))
-        self._header = find_header(self._lines, separator, wanted)
+        self._header = find_header(self._lines, separator, expected)
         self.separator, names = self._header.separator, self._header.names
         body = self._lines[self._header.lines :]
         rows = csv.reader(body, delimiter=self.separator, skipinitialspace=True)

@@ -7,9 +7,10 @@ from collections.abc import Collection
 from itertools import takewhile
 from typing import NamedTuple
 
+from polars_regerr.naming import PRIVATE
 from polars_regerr.spelling import option
 
-ROW_END = "\x1fend"
+ROW_END = f"{PRIVATE}end"
 """Names the empty last cell in a file whose rows, unlike its header, end with a separator."""
 
 _SEPARATORS = (",", ";", "\t", "|")
@@ -28,7 +29,7 @@ class Header(NamedTuple):
 class _Fit(NamedTuple):
     """How well a separator explains a file; the greater the better."""
 
-    has_wanted_names: bool
+    has_expected_names: bool
     splits: bool
     is_no_data_row: bool
     regular_rows: int
@@ -40,8 +41,8 @@ def loosely(name: str) -> str:
     return re.sub(r"[\s_]+", "", name).casefold()
 
 
-def find_header(lines: list[str], separator: str | None, wanted: Collection[str]) -> Header:
-    """The header among a file's first `lines`. A row with all `wanted` names settles it."""
+def find_header(lines: list[str], separator: str | None, expected: Collection[str]) -> Header:
+    """The header among a file's first `lines`. A row with all `expected` names settles it."""
     if any("\0" in line for line in lines):
         raise UnicodeError
     if not "".join(lines).strip():
@@ -51,9 +52,9 @@ def find_header(lines: list[str], separator: str | None, wanted: Collection[str]
     if header := _with_row_names(lines, separator):
         return header
     marks = [separator] if separator else _SEPARATORS
-    names = set(map(loosely, wanted))
+    names = set(map(loosely, expected))
     fit, header = max((_header_for(lines, mark, names) for mark in marks), key=lambda pair: pair[0])
-    if not (fit.has_wanted_names or fit.is_no_data_row):
+    if not (fit.has_expected_names or fit.is_no_data_row):
         row = lines[header.lines - 1].strip()
         raise ValueError(
             f"the row {row[:80]!r} has {len(header.names)} cells, but no header above it names "
@@ -85,7 +86,7 @@ def _with_row_names(lines: list[str], separator: str | None) -> Header | None:
     return None
 
 
-def _header_for(lines: list[str], separator: str, wanted: set[str]) -> tuple[_Fit, Header]:
+def _header_for(lines: list[str], separator: str, expected: set[str]) -> tuple[_Fit, Header]:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows = [([cell.strip() for cell in row], reader.line_num) for row in reader]
     rows = [(cells, line) for cells, line in rows if any(cells)] or [([""], 1)]
@@ -100,7 +101,7 @@ def _header_for(lines: list[str], separator: str, wanted: set[str]) -> tuple[_Fi
         return len(cells) >= width and (_last_filled(cells) >= last or filled >= max(last, 3))
 
     named = [
-        i for i, (cells, _) in enumerate(rows) if wanted and wanted <= set(map(loosely, cells))
+        i for i, (cells, _) in enumerate(rows) if expected and expected <= set(map(loosely, cells))
     ]
     position = (
         named[0] if named else next(i for i, row in enumerate(rows) if could_be_header(row[0]))

@@ -18,14 +18,14 @@ from polars_regerr.io.errors import reading, require_columns, require_same_colum
 from polars_regerr.io.formats import Format
 from polars_regerr.io.kinds import of_one_kind
 from polars_regerr.io.paths import Partition
-from polars_regerr.io.source import Wanted
+from polars_regerr.io.source import ColumnUses
 from polars_regerr.io.spool import Spool, gathered
 from polars_regerr.io.text.cells import Cells, Unusual
 from polars_regerr.io.text.delimited import Delimited
 from polars_regerr.io.text.header import loosely
 from polars_regerr.io.text.records import Records
 from polars_regerr.io.text.totals import SUSPECT, find_totals, label_columns, suspects
-from polars_regerr.io.text.values import TEXT, Reading, Role, judge, settle
+from polars_regerr.io.text.values import TEXT, Reading, Role, reading_of, settle
 from polars_regerr.options import check_choice
 from polars_regerr.spelling import option
 
@@ -51,24 +51,24 @@ class _Misfit(Exception):
 
 
 def scan_text(
-    files: Mapping[str, Partition], format: Format, wanted: Wanted, options: TextOptions
+    files: Mapping[str, Partition], format: Format, uses: ColumnUses, options: TextOptions
 ) -> pl.LazyFrame:
-    """The columns that are `wanted` of some files, each judged by all of its values."""
+    """The columns that are used of some files, each judged by all of its values."""
     check_choice("decimal", options.decimal, (None, ".", ","))
     if options.separator is not None and len(options.separator) != 1:
         raise ValueError(f"separator must be one character; got {options.separator!r}")
     numbers, labels = ([names] if isinstance(names, str) else names for names in options[:2])
-    wanted = wanted._replace(numbers=[*wanted.numbers, *numbers], labels=[*wanted.labels, *labels])
+    uses = uses._replace(numbers=[*uses.numbers, *numbers], labels=[*uses.labels, *labels])
     # A part of an export may well be empty.
     filled = [file for file in files if os.path.getsize(file)] or list(files)
-    tables = [_Table(file, format, wanted, options, files[file]) for file in filled]
+    tables = [_Table(file, format, uses, options, files[file]) for file in filled]
     if format in ("csv", "excel"):
         require_same_columns(filled, [table.names.values() for table in tables])
     known = {name for table in tables for name in table.names.values()}
     named = [
         *numbers,
         *labels,
-        *(n for n in (*wanted.numbers, *wanted.labels, *wanted.dates) if n in known),
+        *(n for n in (*uses.numbers, *uses.labels, *uses.dates) if n in known),
     ]
     for table in tables:
         require_columns(named, [*table.names.values(), *files[table.file]], f" in {table.file}")
@@ -76,19 +76,19 @@ def scan_text(
     while True:
         texts = pl.concat([table.sample for table in tables], how="diagonal")
         readings = {
-            column.name: judge(
-                column, _role(wanted, column.name), options.date_format, quoted=tables[0].is_quoted
+            column.name: reading_of(
+                column, _role(uses, column.name), options.date_format, quoted=tables[0].is_quoted
             )
             for column in texts
         }
         if all(table.read(readings) for table in tables):
             break
-    keys = partition_table({file: files[file] for file in filled}, wanted, options.date_format)
+    keys = partition_table({file: files[file] for file in filled}, uses, options.date_format)
     frames = [with_partition(table.frame(), keys, i) for i, table in enumerate(tables)]
     if len(frames) == 1:
         return frames[0]
     return pl.concat(
-        of_one_kind(dict(zip(filled, frames, strict=True)), wanted), how="diagonal_relaxed"
+        of_one_kind(dict(zip(filled, frames, strict=True)), uses), how="diagonal_relaxed"
     )
 
 
@@ -101,15 +101,15 @@ def with_partition(frame: pl.LazyFrame, keys: pl.DataFrame, row: int) -> pl.Lazy
 
 
 def partition_table(
-    files: Mapping[str, Partition], wanted: Wanted, date_format: str | None = None
+    files: Mapping[str, Partition], uses: ColumnUses, date_format: str | None = None
 ) -> pl.DataFrame:
     """A row per file, of its ``key=value`` folders. As labels, `007` stays `007`."""
     keys = dict.fromkeys(next(iter(files.values())), pl.String)
     texts = pl.DataFrame(list(files.values()) if keys else None, keys)
     columns = []
     for text in texts:
-        found = judge(
-            text, "date" if text.name in wanted.dates else "label", date_format, quoted=False
+        found = reading_of(
+            text, "date" if text.name in uses.dates else "label", date_format, quoted=False
         )
         # Days that could be read either way round stay as they are written.
         columns.append(
@@ -120,10 +120,10 @@ def partition_table(
     return pl.DataFrame(columns)
 
 
-def _role(wanted: Wanted, name: str) -> Role:
-    if wanted.is_number(name):
+def _role(uses: ColumnUses, name: str) -> Role:
+    if uses.is_number(name):
         return "number"
-    return "date" if name in wanted.dates else "label" if name in wanted.labels else None
+    return "date" if name in uses.dates else "label" if name in uses.labels else None
 
 
 class _Table:
@@ -136,12 +136,17 @@ class _Table:
     """For each column, the texts that are known to fit, until they are too many to look up."""
 
     def __init__(
-        self, file: str, format: Format, wanted: Wanted, options: TextOptions, partition: Partition
+        self,
+        file: str,
+        format: Format,
+        uses: ColumnUses,
+        options: TextOptions,
+        partition: Partition,
     ) -> None:
-        self.file, self._wanted, self._options = file, wanted, options
+        self.file, self._uses, self._options = file, uses, options
         anchors = [
             name
-            for name in wanted.numbers or wanted.labels
+            for name in uses.numbers or uses.labels
             if name not in partition and ":" not in name
         ]
         with self._errors():
@@ -158,16 +163,14 @@ class _Table:
                 asked = [
                     n
                     for n in (
-                        *wanted.numbers,
-                        *wanted.labels,
-                        *wanted.dates,
-                        *(wanted.others or ()),
+                        *uses.numbers,
+                        *uses.labels,
+                        *uses.dates,
+                        *(uses.others or ()),
                     )
                     if n not in partition and ":" not in n
                 ]
-                self._cells = Records(
-                    file, asked, options.encoding, needs_all=wanted.others is None
-                )
+                self._cells = Records(file, asked, options.encoding, needs_all=uses.others is None)
         self.is_quoted = self._cells.is_quoted
         self._readings: dict[str, Reading] | None = None
         self._take_head()
@@ -204,14 +207,14 @@ class _Table:
         for name, each in self._readings.items():
             if each.problem:
                 message = f"column {name!r} of {self.file} {each.problem}"
-                if self._wanted.is_number(name):
+                if self._uses.is_number(name):
                     raise ValueError(message)
                 refusals.append(
                     each.refusal(pl.selectors.by_name(name).as_expr(), message).alias(name)
                 )
         rows = self._without_totals(self._converted()).drop(SUSPECT).with_columns(refusals)
         # The others' names still serve to suggest what a misspelt one meant.
-        unused = (name for name in self.names.values() if not self._wanted.uses(name))
+        unused = (name for name in self.names.values() if not self._uses.includes(name))
         return rows.with_columns(pl.lit(None).alias(name) for name in unused)
 
     def _without_totals(self, rows: pl.LazyFrame) -> pl.LazyFrame:
@@ -219,7 +222,7 @@ class _Table:
         numbers = [
             name
             for name, dtype in rows.collect_schema().items()
-            if dtype.is_numeric() and _role(self._wanted, name) != "label"
+            if dtype.is_numeric() and _role(self._uses, name) != "label"
         ]
         if not self._has_suspects or not (found := find_totals(rows, numbers)):
             return rows
@@ -228,14 +231,14 @@ class _Table:
         return rows.with_columns(guard(values, bad=found[0], message=message).name.keep())
 
     def _take_head(self) -> None:
-        head, wanted = self._cells.head, self._wanted
-        named = [*wanted.numbers, *wanted.labels, *wanted.dates]
+        head, uses = self._cells.head, self._uses
+        named = [*uses.numbers, *uses.labels, *uses.dates]
         self.names = {column: column for column in head.columns}
         for name in set(named) - set(head.columns):
             # A header may differ from the wanted name in case or spacing.
             alike = [c for c in head.columns if c not in named and loosely(c) == loosely(name)]
             self.names |= dict.fromkeys(alike, name) if len(alike) == 1 else {}
-        self._used = {column: name for column, name in self.names.items() if wanted.uses(name)}
+        self._used = {column: name for column, name in self.names.items() if uses.includes(name)}
         texts = (
             head[column].alias(name)
             for column, name in self._used.items()
@@ -250,7 +253,7 @@ class _Table:
 
         def shown(name: str) -> Reading:
             each = readings.get(name, TEXT)
-            may_be_code = each.dtype == pl.Int64 and not self._wanted.is_number(name)
+            may_be_code = each.dtype == pl.Int64 and not self._uses.is_number(name)
             return each._replace(kind="exact") if may_be_code else each
 
         return {column: shown(name) for column, name in self._used.items()}
@@ -263,7 +266,7 @@ class _Table:
             if name in readings and values.dtype == pl.String:
                 values, distinct[column] = self._coded(values, readings[name])
             columns.append(values)
-        numbers = [column for column, name in self._used.items() if self._wanted.is_number(name)]
+        numbers = [column for column, name in self._used.items() if self._uses.is_number(name)]
         suspect = suspects(batch, distinct, self._labels, numbers)
         self._has_suspects |= suspect.count() > 0
         return pl.DataFrame([*columns, suspect])
@@ -288,7 +291,7 @@ class _Table:
         if not both["raw"].equals(both["value" if reading.kind == "text" else "text"]):
             self._untidy.add(name)
         misfit = reading.misfit(text, value)
-        if reading.dtype == pl.Int64 and not self._wanted.is_number(name):
+        if reading.dtype == pl.Int64 and not self._uses.is_number(name):
             misfit |= text.str.starts_with("0") & (text.str.len_bytes() > 1)
         if (odd := both.filter(misfit)).height:
             examples = odd["text"].sort().head(_EXAMPLES).alias(name)

@@ -28,7 +28,7 @@ class Records(Cells):
     is_quoted = True
 
     def __init__(
-        self, file: str, wanted: Collection[str], encoding: str, *, needs_all: bool
+        self, file: str, expected: Collection[str], encoding: str, *, needs_all: bool
     ) -> None:
         self.file, self._encoding, self._needs_all = file, encoding, needs_all
         self._uniform_line = ""
@@ -41,7 +41,7 @@ class Records(Cells):
             with open_text(file, encoding) as text:
                 lines = list(islice(text, HEAD_ROWS))
             self.head, self._uniform_line = _parse("".join(lines)), lines[0]
-            has_all = set(map(loosely, wanted)) <= set(map(loosely, self.head.columns))
+            has_all = set(map(loosely, expected)) <= set(map(loosely, self.head.columns))
             if has_all and self.head.height >= HEAD_ROWS // 2:
                 return
         self._read_all()

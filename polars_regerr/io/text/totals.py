@@ -6,9 +6,10 @@ from itertools import takewhile
 import polars as pl
 
 from polars_regerr.io.text.cells import starts_with_letter
+from polars_regerr.naming import PRIVATE
 from polars_regerr.spelling import option
 
-SUSPECT = "\x1ftotal"
+SUSPECT = f"{PRIVATE}total"
 """A column with the label of each row that may be a total; "" for a row that has none."""
 
 _WORDS = (

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo, available_timezones
 import polars as pl
 
 from polars_regerr.guard import guard
+from polars_regerr.naming import PRIVATE
 from polars_regerr.spelling import option
 
 Role = Literal["number", "label", "date"] | None
@@ -19,7 +20,7 @@ MISSING = ["NA", "N/A", "n/a", "na", "#N/A", "#NA", "<NA>", "null", "NULL", "Non
 # A spreadsheet's errors, which are missing in a workbook too.
 MISSING += ["#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"]
 
-UNCALCULATED = "\x1fformula in "
+UNCALCULATED = f"{PRIVATE}formula in "
 """Starts the text of a cell whose formula was never calculated."""
 
 _MARKS = {".": ",", ",": "."}
@@ -121,7 +122,7 @@ def normalized(text: pl.Expr, form: Literal["NFC", "NFKC"]) -> pl.Expr:
     return beyond_ascii.str.normalize(form).fill_null(text)
 
 
-def judge(texts: pl.Series, role: Role, date_format: str | None, *, quoted: bool) -> Reading:
+def reading_of(texts: pl.Series, role: Role, date_format: str | None, *, quoted: bool) -> Reading:
     """The reading of some values of a column. For numbers, `settle` then picks the mark.
 
     Where the format has `quoted` its text, digits in quotes are text unless asked for as numbers.

@@ -32,7 +32,7 @@ class Sheet(Delimited):
     def __init__(
         self,
         file: str,
-        wanted: Collection[str],
+        expected: Collection[str],
         name: str | None,
         decimal: str | None,
         date_format: str | None,
@@ -40,26 +40,26 @@ class Sheet(Delimited):
         has_merges = suffix_of(file) != ".ods"
         try:
             with open(file, "rb") as opened:
-                sheet = _choose(calamine.load_workbook(opened), wanted, name, has_merges)
+                sheet = _choose(calamine.load_workbook(opened), expected, name, has_merges)
         except calamine.CalamineError as error:
             raise ValueError(f"it is empty, damaged or no workbook ({error})") from None
         rows = _rows(sheet, uncalculated_formulas(file, sheet.name), has_merges)
         # The rows down to the header are no values, so they stay as they are shown.
         first_rows = (map(_shown, row) for row in rows[:HEAD_ROWS])
         lines = [",".join(re.sub(r'[,"\r\n]', " ", text) for text in row) for row in first_rows]
-        above = find_header(lines, ",", wanted).lines
+        above = find_header(lines, ",", expected).lines
         columns = list(zip(*rows[above:], strict=True))
         saved, path = scratch_file(self)
         with saved:
             csv.writer(saved).writerows(map(_shown, row) for row in rows[:above])
             texts = (_as_text(cells, decimal, date_format) for cells in columns)
             csv.writer(saved).writerows(zip(*texts, strict=True))
-        super().__init__(path, wanted, ",", "utf-8")
+        super().__init__(path, expected, ",", "utf-8")
         named = zip(self.head.columns, columns, strict=False)
         self.typed = [name for name, cells in named if not _numbers_in_text(cells)]
 
 
-def _choose(book: Any, wanted: Collection[str], name: str | None, has_merges: bool) -> Any:
+def _choose(book: Any, expected: Collection[str], name: str | None, has_merges: bool) -> Any:
     """The named sheet, or the only one that has the wanted columns."""
     load = partial(book.get_sheet_by_name, load_merged_cells=has_merges)
     if name is not None:
@@ -69,7 +69,7 @@ def _choose(book: Any, wanted: Collection[str], name: str | None, has_merges: bo
         m.name for m in book.sheets_metadata if m.visible == calamine.SheetVisibleEnum.Visible
     )
     filled = [sheet for sheet in map(load, visible) if sheet.height]
-    names = set(map(loosely, wanted))
+    names = set(map(loosely, expected))
     fitting = [
         sheet
         for sheet in filled

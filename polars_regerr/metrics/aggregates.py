@@ -8,7 +8,7 @@ from typing import Literal, TypedDict
 import polars as pl
 
 from polars_regerr.metrics.columns import SAMPLES, Columns, Output, as_one_expression, pair_columns
-from polars_regerr.metrics.pairs import WEIGHT, Pairs
+from polars_regerr.metrics.pairs import WEIGHT_ROLE, Pairs
 from polars_regerr.reductions.base import ReducerFactory, Scope, total
 from polars_regerr.reductions.overlapping import Group, GroupMetric
 
@@ -16,7 +16,7 @@ Formula = Callable[[Pairs], pl.Expr]
 Multioutput = Literal["raw_values", "uniform_average", "variance_weighted"] | Iterable[float]
 
 
-class Options(TypedDict, total=False):
+class MetricOptions(TypedDict, total=False):
     """The options that every aggregate takes."""
 
     sample_weight: Columns | None
@@ -24,7 +24,7 @@ class Options(TypedDict, total=False):
     multioutput: Multioutput
 
 
-DEFAULTS: Options = {"sample_weight": None, "window": None, "multioutput": "raw_values"}
+DEFAULTS: MetricOptions = {"sample_weight": None, "window": None, "multioutput": "raw_values"}
 
 
 def aggregate(
@@ -32,21 +32,23 @@ def aggregate(
     formula: Formula,
     y_true: Columns,
     y_pred: Columns,
-    options: Options,
+    options: MetricOptions,
     *,
     variance_weighted: bool = False,
     **more_columns: Columns,
 ) -> pl.Expr:
     """The metric `name` of predictions, in columns named ``{y_pred}_{name}``."""
     arguments = {"y_true": y_true, "y_pred": y_pred, **more_columns}
-    return evaluate(name, formula, arguments, options, variance_weighted=variance_weighted)
+    return aggregate_arguments(
+        name, formula, arguments, options, variance_weighted=variance_weighted
+    )
 
 
-def evaluate(
+def aggregate_arguments(
     name: str,
     formula: Formula,
     arguments: Mapping[str, Columns],
-    options: Options,
+    options: MetricOptions,
     *,
     variance_weighted: bool = False,
 ) -> pl.Expr:
@@ -59,7 +61,7 @@ def evaluate(
         raise ValueError(f"window must be rg.Rolling(...), rg.Cumulative() or None; got {window!r}")
     averaging = _averaging(name, options["multioutput"], variance_weighted)
     if (weight := options["sample_weight"]) is not None:
-        arguments = {**arguments, WEIGHT: weight}
+        arguments = {**arguments, WEIGHT_ROLE: weight}
 
     def build(outputs: list[Output], scope: Scope) -> pl.Expr:
         values = [_run(formula, output, scope) for output in outputs]
