@@ -1,9 +1,11 @@
 """Read and check options, with errors that name what is allowed."""
 
-from collections.abc import Callable, Collection, Iterator
+import inspect
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from math import isfinite
 from numbers import Integral, Real
+from typing import Any
 
 import polars as pl
 
@@ -54,3 +56,29 @@ def needs_extra(extra: str, feature: str) -> Iterator[None]:
         raise ImportError(
             f"{feature} needs {error.name}; install the extra: pip install 'polars-regerr[{extra}]'"
         ) from error
+
+
+def refuse_unknown_options(function: str, given: Iterable[str], known: Collection[str]) -> None:
+    """Raise as Python would, for a function that takes its options as ``**options``."""
+    if unknown := [name for name in given if name not in known]:
+        raise TypeError(f"{function}() got an unexpected keyword argument {unknown[0]!r}")
+
+
+def spell_out_options(
+    function: Any, types: type, docs: Mapping[str, str], defaults: Mapping[str, object]
+) -> None:
+    """Put the options that `docs` describe in a function's docstring, and in place of its ``**``.
+
+    `types` is their TypedDict. An option without a default has None.
+    """
+    signature, keyword = inspect.signature(function), inspect.Parameter.KEYWORD_ONLY
+    own = [each for each in signature.parameters.values() if each.kind is not each.VAR_KEYWORD]
+    shared = [
+        inspect.Parameter(n, keyword, default=defaults.get(n), annotation=types.__annotations__[n])
+        for n in docs
+    ]
+    function.__signature__ = signature.replace(parameters=own + shared)
+    listed = "".join(f"{name}\n    {text}\n" for name, text in docs.items())
+    function.__doc__ = inspect.cleandoc(function.__doc__ or "").replace(
+        "Examples\n---", f"Other Parameters\n----------------\n{listed}\nExamples\n---"
+    )

@@ -9,6 +9,7 @@ import polars as pl
 from polars_regerr.analysis.joins import comparable, refuse_near_misses
 from polars_regerr.analysis.keys import Cut, as_list
 from polars_regerr.io.errors import require_columns
+from polars_regerr.io.kinds import TIME_TYPES, zone_of
 from polars_regerr.io.scan import open_source
 from polars_regerr.io.source import ColumnUses, Source
 from polars_regerr.naming import PRIVATE, key_in_words
@@ -57,7 +58,7 @@ def join_actuals(predictions: Any, actuals: Any, on: list[str]) -> Source:
         left, right = _keyed(ours.frame, on, "predictions"), _keyed(theirs.frame, on, "actuals")
         named = [column_of_key(key, theirs.frame.collect_schema()) for key in on]
         for time in set(named) - set(on):
-            zones = {getattr(r.collect_schema()[time], "time_zone", None) for r in (left, right)}
+            zones = {zone_of(r.collect_schema()[time]) for r in (left, right)}
             if len(zones - {None}) > 1:
                 raise ValueError(
                     f"periods of {time!r} start at other instants in "
@@ -113,9 +114,7 @@ def _check_keys(
 ) -> list[str]:
     """Raise unless the keys match up, and give a note on the actuals that nothing predicted."""
     keys, schema = {_ON + key: key for key in on}, left.collect_schema()
-    times = [
-        _ON + n for n in (*on, *both) if schema[_ON + n] in (pl.Date, pl.Datetime) or n == "ds"
-    ]
+    times = [_ON + n for n in (*on, *both) if schema[_ON + n] in TIME_TYPES or n == "ds"]
     actuals = right.select(dict.fromkeys([*keys, *on, *times]).keys()).collect()
     actuals = actuals.with_row_index(PRIVATE)
     keyed = actuals.lazy().drop_nulls(list(keys))

@@ -12,6 +12,7 @@ from polars_regerr.analysis.leaderboard import can_rank, rank_models
 from polars_regerr.analysis.request import Request, Sampling, independent_units
 from polars_regerr.analysis.results import Result
 from polars_regerr.analysis.shapes import MODEL
+from polars_regerr.io.kinds import time_column
 from polars_regerr.naming import PRIVATE, Grouping
 from polars_regerr.search.features import NAMES_A_THING
 from polars_regerr.state.clusters import CLUSTER
@@ -76,7 +77,7 @@ def overall_ranking(request: Request, metrics: Sequence[str]) -> Result | None:
 def extent_of(request: Request) -> Extent:
     """The rows and dates of a request."""
     frame = request.source.frame if request.stored is None else request.stored.lazy()
-    time = _time_column(frame.collect_schema())
+    time = time_column(frame.collect_schema())
     ends = (
         []
         if time is None
@@ -90,7 +91,7 @@ def extent_of(request: Request) -> Extent:
 def diagnose(request: Request, models: Sequence[str], leader: str, count: int) -> Diagnostics:
     """Read the rows, of which there are about `count`, for the charts of `models`."""
     schema = request.source.frame.collect_schema()
-    time = _time_column(schema)
+    time = time_column(schema)
     forecasts = {
         m: request.models.get(m, next(iter(request.models.values()))) for m in {*models, leader}
     }
@@ -175,8 +176,3 @@ def _fit(rows: pl.DataFrame, predicted: str, levels: list[float], edges: Array) 
     }
     counts, _ = np.histogram(rows[_ERROR].to_numpy(), edges)
     return Fit(means.select("predicted", "actual").sort("predicted"), below, counts / rows.height)
-
-
-def _time_column(schema: pl.Schema) -> str | None:
-    times = (name for name, dtype in schema.items() if dtype in (pl.Date, pl.Datetime))
-    return next((name for name in times if PRIVATE not in name and name != "cutoff"), None)

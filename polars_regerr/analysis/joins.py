@@ -7,6 +7,7 @@ import polars as pl
 
 from polars_regerr.analysis.clocks import first_instant
 from polars_regerr.io.errors import require_columns
+from polars_regerr.io.kinds import TEXT_TYPES, TIME_TYPES
 from polars_regerr.io.scan import open_source
 from polars_regerr.io.source import ColumnUses, Source
 from polars_regerr.io.text.values import TEXT, normalized, reading_of
@@ -16,8 +17,6 @@ from polars_regerr.spelling import option
 Side = tuple[pl.LazyFrame, str]
 """Some rows, and the name of their key."""
 
-_TEXT = (pl.String, pl.Categorical, pl.Enum)
-_TIMES = (pl.Date, pl.Datetime)
 _BEYOND_INT64 = (pl.UInt64, pl.Int128, pl.UInt128)
 _LOOSE = f"{PRIVATE}loose "
 
@@ -33,7 +32,7 @@ def comparable(*sides: Side) -> list[pl.Expr]:
     """The key of each side, in one type in which equal keys are equal and no others are."""
     dtypes = _dtypes(sides)
     keys = [pl.col(name) for _, name in sides]
-    if all(dtype in _TEXT for dtype in dtypes):
+    if all(dtype in TEXT_TYPES for dtype in dtypes):
         texts = [key.cast(pl.String) for key in keys]
         untidy = (f.select((_tidy(t) != t).any()) for (f, _), t in zip(sides, texts, strict=True))
         is_tidy = not any(each.item() for each in pl.collect_all(untidy))
@@ -42,14 +41,14 @@ def comparable(*sides: Side) -> list[pl.Expr]:
         return keys
     if pl.Null in dtypes:
         return [key.cast(pl.String) for key in keys]
-    if any(dtype in _TIMES for dtype in dtypes):
+    if any(dtype in TIME_TYPES for dtype in dtypes):
         return _as_times(sides)
     if all(dtype.is_integer() for dtype in dtypes) and not any(d in _BEYOND_INT64 for d in dtypes):
         return [key.cast(pl.Int64) for key in keys]
-    if all(dtype in _TEXT or dtype.is_numeric() for dtype in dtypes):
+    if all(dtype in TEXT_TYPES or dtype.is_numeric() for dtype in dtypes):
         _refuse_rounded_ids(sides)
         return _respelled(sides, lambda text: _plain_number(_tidy(text)))
-    if any(dtype in _TEXT for dtype in dtypes) and not any(d.is_nested() for d in dtypes):
+    if any(dtype in TEXT_TYPES for dtype in dtypes) and not any(d.is_nested() for d in dtypes):
         # Files spell a flag as true or TRUE, and a time of day with or without its fraction.
         return _respelled(sides, lambda t: _tidy(t).str.to_lowercase().str.replace(r"\.0+$", ""))
     raise _mismatch(sides)
@@ -60,7 +59,7 @@ def comparable_times(*sides: Side) -> list[pl.Expr]:
     dtypes = _dtypes(sides)
     if len(set(dtypes)) == 1:
         return [pl.col(name) for _, name in sides]
-    if any(dtype.is_numeric() for dtype in dtypes) and not any(d in _TIMES for d in dtypes):
+    if any(dtype.is_numeric() for dtype in dtypes) and not any(d in TIME_TYPES for d in dtypes):
         dtype = pl.Float64 if any(dtype.is_float() for dtype in dtypes) else pl.Int64
         return [pl.col(name).cast(dtype) for _, name in sides]
     return comparable(*sides)
@@ -73,7 +72,7 @@ def refuse_near_misses(
 
     `names` gives, for each column of comparable keys, what the user calls it.
     """
-    texts = [key for key in names if others.collect_schema()[key] in _TEXT]
+    texts = [key for key in names if others.collect_schema()[key] in TEXT_TYPES]
     if not texts:
         return
 
@@ -185,7 +184,7 @@ def _as_times(sides: Sequence[Side]) -> list[pl.Expr]:
     """Dates and times, and text that holds them, as instants on one clock."""
     keys, dtypes = [pl.col(name) for _, name in sides], _dtypes(sides)
     for i, (frame, _) in enumerate(sides):
-        if dtypes[i] in _TEXT:
+        if dtypes[i] in TEXT_TYPES:
             text = keys[i].cast(pl.String).str.strip_chars()
             distinct = frame.select(text.unique()).collect().to_series()
             reading = reading_of(distinct, "date", None, quoted=True)
@@ -196,7 +195,7 @@ def _as_times(sides: Sequence[Side]) -> list[pl.Expr]:
     times = [dtype for dtype in dtypes if isinstance(dtype, pl.Datetime)]
     zones = [dtype.time_zone for dtype in times]
     # A time without a zone may be local or UTC, which only its owner knows.
-    if not all(dtype in _TIMES for dtype in dtypes) or (any(zones) and not all(zones)):
+    if not all(dtype in TIME_TYPES for dtype in dtypes) or (any(zones) and not all(zones)):
         raise _mismatch(sides)
     if not times:
         return keys

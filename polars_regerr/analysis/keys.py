@@ -10,6 +10,7 @@ import polars as pl
 
 from polars_regerr.analysis.clocks import first_instant, repeats_midnight
 from polars_regerr.io.errors import require_columns
+from polars_regerr.io.kinds import TIME_TYPES, zone_of
 from polars_regerr.io.text.values import MONTH_NAMES
 from polars_regerr.metrics.forecasts import Forecast
 from polars_regerr.naming import OVERALL, Grouping
@@ -85,7 +86,7 @@ class Cut(NamedTuple):
             if not dtype.is_numeric():
                 raise ValueError(f"quantile bins need numbers, but {self.column!r} is {dtype}")
             return _quantile_bins(frame, self.column, int(self.how[1:]))
-        if dtype not in (pl.Date, pl.Datetime):
+        if dtype not in TIME_TYPES:
             example = frame.select(pl.col(self.column).first(ignore_nulls=True)).collect().item()
             raise ValueError(
                 f"periods need dates or times, but {self.column!r} is {dtype}, "
@@ -113,8 +114,8 @@ class KeyResolver:
         """The overall grouping and each of `by`."""
         groupings = list(dict.fromkeys([Grouping(), *(Grouping(self.add(k)) for k in as_list(by))]))
         names = [grouping.name for grouping in groupings]
-        for name in (name for name in names if names.count(name) > 1):
-            raise ValueError(f"two groupings would be named {name!r}; rename the key of that name")
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"two groupings would be named {twice[0]!r}; rename that key")
         return groupings
 
     def add(self, key: Key | None, *, is_shown: bool = True) -> tuple[str, ...]:
@@ -149,7 +150,7 @@ class KeyResolver:
         key = cut.resolve(
             self._unfiltered if cut.cutoff and self._unfiltered is not None else self._frame
         )
-        zone = getattr(self._schema[cut.column], "time_zone", None)
+        zone = zone_of(self._schema[cut.column])
         if not (cut.is_in_days and zone and repeats_midnight(zone)):
             return key
         # Polars would start a period at each of the two midnights.
@@ -236,15 +237,15 @@ def require_month_order(times: pl.Series) -> None:
             )
 
 
-def _horizon(frame: pl.LazyFrame, time_column: str, cutoff_column: str) -> pl.Expr:
+def _horizon(frame: pl.LazyFrame, time_name: str, cutoff_name: str) -> pl.Expr:
     """Steps from the cutoff, in the longest of months, business days and even steps that fits."""
-    time, cutoff, schema = pl.col(time_column), pl.col(cutoff_column), frame.collect_schema()
-    if schema[time_column].is_integer() and schema[cutoff_column].is_integer():
+    time, cutoff, schema = pl.col(time_name), pl.col(cutoff_name), frame.collect_schema()
+    if schema[time_name].is_integer() and schema[cutoff_name].is_integer():
         return time.cast(pl.Int64) - cutoff.cast(pl.Int64)
-    if not all(schema[name] in (pl.Date, pl.Datetime) for name in (time_column, cutoff_column)):
+    if not all(schema[name] in TIME_TYPES for name in (time_name, cutoff_name)):
         raise ValueError(
-            f"a horizon needs integers or times, but {time_column!r} is {schema[time_column]} "
-            f"and {cutoff_column!r} is {schema[cutoff_column]}"
+            f"a horizon needs integers or times, but {time_name!r} is {schema[time_name]} "
+            f"and {cutoff_name!r} is {schema[cutoff_name]}"
         )
     pairs = frame.select(time, cutoff).drop_nulls().unique().collect()
     days = (time.dt.date() - cutoff.dt.date()).dt.total_days()

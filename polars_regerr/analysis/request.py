@@ -36,7 +36,7 @@ from polars_regerr.analysis.shapes import (
     sum_rows,
     widen,
 )
-from polars_regerr.conditions import parse_condition, rows_where
+from polars_regerr.io.conditions import parse_condition, rows_where
 from polars_regerr.io.errors import require_columns
 from polars_regerr.io.origins import Origin
 from polars_regerr.io.scan import open_source
@@ -49,6 +49,8 @@ from polars_regerr.options import (
     check_choice,
     check_share,
     check_whole_number,
+    refuse_unknown_options,
+    spell_out_options,
 )
 from polars_regerr.spelling import advice, argument, option
 from polars_regerr.state.clusters import CLUSTER, cluster_key
@@ -99,32 +101,14 @@ def analysis(*, without: Collection[str] = ()) -> Callable[[F], F]:
     """Spell out the shared options in a function's signature and docs."""
 
     def spell_out(function: F) -> F:
-        signature = inspect.signature(function)
-        own = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
-        names = [name for name in _DOCS if name not in (*without, *signature.parameters)]
-        shared = [
-            inspect.Parameter(
-                name,
-                inspect.Parameter.KEYWORD_ONLY,
-                default=0 if name == "seed" else None,
-                annotation=AnalysisOptions.__annotations__[name],
-            )
-            for name in names
-        ]
-
         @wraps(function)
         def checked(*args: Any, **options: Any) -> Any:
-            for name in options.keys() - {*names, *signature.parameters}:
-                raise TypeError(
-                    f"{function.__name__}() got an unexpected keyword argument {name!r}"
-                )
+            refuse_unknown_options(function.__name__, options, known)
             return function(*args, **options)
 
-        listed = "".join(f"{name}\n    {_DOCS[name]}\n" for name in names)
-        checked.__signature__ = signature.replace(parameters=own + shared)  # type: ignore[attr-defined]
-        checked.__doc__ = inspect.cleandoc(function.__doc__ or "").replace(
-            "Examples\n---", f"Other Parameters\n----------------\n{listed}\nExamples\n---"
-        )
+        docs = {name: text for name, text in _DOCS.items() if name not in without}
+        spell_out_options(checked, AnalysisOptions, docs, {"seed": 0})
+        known = inspect.signature(checked).parameters
         return cast(F, checked)
 
     return spell_out

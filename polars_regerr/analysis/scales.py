@@ -216,6 +216,6 @@ def _check_periods(
     times = rows.with_columns(past[_TIME].gather(rows["row"]))
     found = times.group_by(_SERIES).agg(bad.alias(str(i)) for i, bad in enumerate(faults.values()))
     for i, message in enumerate(faults):
-        for start in found[_SERIES].filter(found[str(i)]).head(1):
-            key = ", ".join(map(repr, columns_named(past, ids).row(start)))
+        if len(faulty := found[_SERIES].filter(found[str(i)])):
+            key = ", ".join(map(repr, columns_named(past, ids).row(faulty[0])))
             raise ValueError(f"in the history of {key}, a scale {message}")

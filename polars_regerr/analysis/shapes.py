@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from polars_regerr.analysis.models import Model
+from polars_regerr.io.kinds import time_column
 from polars_regerr.naming import PRIVATE
 from polars_regerr.spelling import argument, option
 from polars_regerr.state.accumulate import in_threads
@@ -32,8 +33,7 @@ def model_names(names: pl.Series) -> list[str]:
 def refuse_sums_over_cutoffs(rows: pl.LazyFrame, level: Sequence[pl.Expr]) -> None:
     """Raise if a sum of a backtest would hold one actual several times, once for each cutoff."""
     schema = rows.collect_schema()
-    times = [name for name, dtype in schema.items() if dtype in (pl.Date, pl.Datetime)]
-    time = "ds" if "ds" in schema else next((name for name in times if name != "cutoff"), None)
+    time = "ds" if "ds" in schema else time_column(schema)
     cutoff = pl.col("cutoff")
     if "cutoff" not in schema or time is None or any(key.meta.eq(cutoff) for key in level):
         return

@@ -28,6 +28,7 @@ from polars_regerr.analysis.settings import (
 from polars_regerr.analysis.stored import from_table, stored_terms, to_columns
 from polars_regerr.io.errors import reading, require_columns
 from polars_regerr.io.formats import SUFFIXES, suffix_of
+from polars_regerr.io.kinds import TEXT_TYPES, kind_of
 from polars_regerr.io.origins import Origin
 from polars_regerr.io.paths import delta_table, list_files
 from polars_regerr.io.source import Source
@@ -361,19 +362,17 @@ def _with_common_key_types(tables: list[pl.DataFrame], keys: Iterable[str]) -> l
             tables[0].schema[key]
         }
         # One day's CSV may hold only labels that look like numbers, the next day's others.
-        words = {d for d in dtypes if d in (pl.String, pl.Categorical, pl.Enum)}
+        words = {d for d in dtypes if d in TEXT_TYPES}
         if len(dtypes) > 1 and words and all(d.is_integer() for d in dtypes - words):
             dtypes = {pl.String()}
         if len(dtypes) == 1:
             tables = [table.cast({key: next(iter(dtypes))}) for table in tables]
-        elif not (all(d.is_integer() for d in dtypes) or len({_kind(d) for d in dtypes}) == 1):
+        elif len(set(map(kind_of, dtypes))) > 1 or not (
+            all(d.is_integer() for d in dtypes) or all(d == pl.Datetime for d in dtypes)
+        ):
             raise ValueError(f"cannot merge summaries whose key {key!r} has the dtypes {dtypes}")
     return tables
 
 
 def _bins(key: pl.Series) -> frozenset[object]:
     return frozenset(key.dtype.categories if isinstance(key.dtype, pl.Enum) else key.drop_nulls())
-
-
-def _kind(dtype: pl.DataType) -> object:
-    return ("time", dtype.time_zone) if isinstance(dtype, pl.Datetime) else dtype

@@ -7,7 +7,7 @@ import polars as pl
 
 from polars_regerr.analysis.report import Report
 from polars_regerr.analysis.results import Result
-from polars_regerr.conditions import holds, parse_condition
+from polars_regerr.io.conditions import holds, parse_condition
 from polars_regerr.options import check_choice
 from polars_regerr.render.tables import Cell, Table, across_groupings, cell, printable
 from polars_regerr.render.terminal import table_text

@@ -4,7 +4,7 @@ import io
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import IO, Any, ClassVar, NamedTuple
 
@@ -91,16 +91,16 @@ class Spool:
         return pl.read_ipc_stream(content).to_series()
 
 
-def gathered(chunks: Iterable[pl.DataFrame], size: int) -> Iterator[pl.DataFrame]:
-    """Small chunks put together into batches of at least `size` rows, but for the last."""
-    pending, rows = [], 0
-    for chunk in chunks:
-        pending.append(chunk)
-        if (rows := rows + chunk.height) >= size:
-            yield pl.concat(pending)
-            pending, rows = [], 0
-    if pending:
-        yield pl.concat(pending)
+def gathered(chunks: Iterable[pl.DataFrame], size: Callable[[], int]) -> Iterator[pl.DataFrame]:
+    """The rows in batches of once to twice the `size` that is asked for, but for the last."""
+    batch = None
+    for piece in (piece for chunk in chunks for piece in chunk.iter_slices(size())):
+        batch = piece if batch is None else batch.vstack(piece)
+        if batch.height >= size():
+            yield batch
+            batch = None
+    if batch is not None:
+        yield batch
 
 
 def spool_arrow(reader: Any, files: Sequence[str] = ()) -> pl.LazyFrame:

@@ -14,6 +14,7 @@ import polars as pl
 import polars.selectors as cs
 
 from polars_regerr.io.formats import COMPRESSIONS, SUFFIXES, format_of, suffix_of
+from polars_regerr.io.kinds import zone_of
 from polars_regerr.io.origins import Origin, local_path
 from polars_regerr.io.scan import open_source
 from polars_regerr.io.source import ColumnUses
@@ -213,7 +214,7 @@ def _write_workbook(table: pl.DataFrame, file: BinaryIO) -> None:
 
 def _as_cells(times: pl.Series) -> pl.Series:
     """Times as a sheet holds them. It has no zones and nothing finer than milliseconds."""
-    clock, is_zoned = times.dt.replace_time_zone(None), getattr(times.dtype, "time_zone", None)
+    clock, is_zoned = times.dt.replace_time_zone(None), zone_of(times.dtype)
     is_held = clock == clock.dt.truncate("1d" if is_zoned else "1ms")
     return (
         clock

@@ -9,6 +9,7 @@ import polars as pl
 
 from polars_regerr.metrics.columns import SAMPLES, Columns, Output, as_one_expression, pair_columns
 from polars_regerr.metrics.pairs import WEIGHT_ROLE, Pairs
+from polars_regerr.options import refuse_unknown_options
 from polars_regerr.reductions.base import ReducerFactory, Scope, total
 from polars_regerr.reductions.overlapping import Group, GroupMetric
 
@@ -53,8 +54,7 @@ def aggregate_arguments(
     variance_weighted: bool = False,
 ) -> pl.Expr:
     """The metric `name` of any arguments; a lone output with no `y_pred` is named `name`."""
-    for option in options.keys() - DEFAULTS.keys():
-        raise TypeError(f"{name}() got an unexpected keyword argument {option!r}")
+    refuse_unknown_options(name, options, DEFAULTS)
     options = DEFAULTS | options
     window = options["window"]
     if not isinstance(window, Scope | None):

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple, TypeVar
 import polars as pl
 
 from polars_regerr.metrics.aggregates import DEFAULTS, MetricOptions
+from polars_regerr.options import spell_out_options
 
 Metric = Callable[..., pl.Expr]
 M = TypeVar("M", bound=Metric)
@@ -39,17 +40,12 @@ _COLUMNS_DOC = """y_true, y_pred
     A name, a list of names, an expression, a selector or a number; `y_pred` may be a
     `Forecast`. Several columns pair up by position, and a single one goes with all others.
 """
-_OPTIONS_DOC = """Other Parameters
-----------------
-sample_weight
-    Row weights. A row of weight 0 is absent; a negative weight is an error.
-window
-    `Rolling` or `Cumulative`, for a value on every row instead of one per group.
-multioutput
-    ``"raw_values"`` gives a column per output. ``"uniform_average"`` or a sequence of
-    weights averages them into one.
-
-"""
+_OPTION_DOCS = {
+    "sample_weight": "Row weights. A row of weight 0 is absent; a negative weight is an error.",
+    "window": "`Rolling` or `Cumulative`, for a value on every row instead of one per group.",
+    "multioutput": """``"raw_values"`` gives a column per output. ``"uniform_average"`` or a
+    sequence of weights averages them into one.""",
+}
 _PARAMETERS = "Parameters\n----------\n"
 _EXAMPLES = "Examples\n--------\n"
 
@@ -60,9 +56,7 @@ def metric(traits: Traits) -> Callable[[M], M]:
     def register(function: M) -> M:
         CATALOGUE[function.__name__] = function
         _TRAITS[function] = traits
-        function.__signature__ = _with_shared_options(function)  # type: ignore[attr-defined]
-        doc = documented(function).__doc__ or ""
-        function.__doc__ = doc.replace(_EXAMPLES, _OPTIONS_DOC + _EXAMPLES)
+        spell_out_options(documented(function), MetricOptions, _OPTION_DOCS, DEFAULTS)
         return function
 
     return register
@@ -115,18 +109,3 @@ def options_of(function: Metric) -> dict[str, object]:
     plain, given = split_options(function)
     defaults = own_options(plain) if plain in _TRAITS else {}
     return {name: given.get(name, default) for name, default in defaults.items()}
-
-
-def _with_shared_options(function: Metric) -> inspect.Signature:
-    signature = inspect.signature(function)
-    own = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
-    shared = [
-        inspect.Parameter(
-            name,
-            inspect.Parameter.KEYWORD_ONLY,
-            default=default,
-            annotation=MetricOptions.__annotations__[name],
-        )
-        for name, default in DEFAULTS.items()
-    ]
-    return signature.replace(parameters=own + shared)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from polars_regerr.io.kinds import zone_of
 from polars_regerr.state.groups import Array, Groups
 
 _EDGES = (0.01, 0.03, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97, 0.99)
@@ -93,7 +94,7 @@ class Feature:
         if dtype == pl.Time:
             return f"TIME '{moment}'"
         text = str(moment).removesuffix(" 00:00:00")
-        if getattr(dtype, "time_zone", None):
+        if zone_of(dtype):
             return f"'{text}'"
         return f"DATE '{text}'" if len(text) == len("2024-01-01") else f"TIMESTAMP '{text}'"
 
@@ -158,7 +159,7 @@ class Condition(NamedTuple):
             inside = self.feature.values[self.holds(slice(None))]
             if column.dtype.is_integer() and inside.min() == inside.max():
                 return f"{name} = {self.feature.literal(float(inside[0]))}"
-        elif getattr(column.dtype, "time_zone", None):
+        elif zone_of(column.dtype):
             name = f"STRFTIME({name}, '%F')"
         ends = ((">=", self.low), ("<", self.high))
         return " AND ".join(
@@ -176,7 +177,7 @@ def can_search(name: str, dtype: pl.DataType) -> bool:
 
 def _on_the_clock(column: pl.Series) -> pl.Series:
     """SQL has no literal for a local time, so times in a zone are taken by their day."""
-    return column.dt.date() if getattr(column.dtype, "time_zone", None) else column
+    return column.dt.date() if zone_of(column.dtype) else column
 
 
 def _quoted(text: str, quote: str) -> str:

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 import polars as pl
 
+from polars_regerr.io.spool import gathered
 from polars_regerr.naming import PRIVATE, KeyNames
 from polars_regerr.state.clusters import limit_clusters
 from polars_regerr.state.groups import Groups, columns_named
@@ -67,7 +68,7 @@ class Job:
         fine: dict[Grain, RunningState] = {}
         most = max(_MOST_BATCH_CELLS // (len(self.layout.terms) + len(self.keys)), 10_000)
         size = min(_FIRST_BATCH_ROWS, most)
-        for count, states in in_threads(self._reduce, batches(rows, lambda: size)):  # noqa: B023
+        for count, states in in_threads(self._reduce, _batches(rows, lambda: size)):  # noqa: B023
             if sum(state.size for state in states.values()) * _ROWS_PER_STATE_ROW > size:
                 size = min(2 * size, most)
             for grain, state in states.items():
@@ -164,18 +165,12 @@ def _grains(
     return [(tuple(keys), tuple(members)) for keys, members in grains]
 
 
-def batches(rows: pl.LazyFrame, size: Callable[[], int]) -> Iterator[pl.DataFrame]:
-    """At least one batch. All but the last have up to twice the `size` that is asked for."""
-    pending, is_first = pl.DataFrame(schema=rows.collect_schema()), True
+def _batches(rows: pl.LazyFrame, size: Callable[[], int]) -> Iterator[pl.DataFrame]:
+    """At least one batch, which may be empty."""
     # Polars reads dozens of chunks ahead, so take its small ones and gather them here.
-    for chunk in rows.collect_batches(maintain_order=False):
-        for piece in chunk.iter_slices(size()):
-            pending = pending.vstack(piece)
-            if pending.height >= size():
-                yield pending
-                pending, is_first = pending.clear(), False
-    if is_first or pending.height:
-        yield pending
+    batches = gathered(rows.collect_batches(maintain_order=False), size)
+    yield next(batches, pl.DataFrame(schema=rows.collect_schema()))
+    yield from batches
 
 
 def in_threads(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:

@@ -3,7 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Executor
+from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
@@ -23,6 +23,9 @@ from polars_regerr.state.sums import State, merge_groups
 
 ON_ROWS: ContextVar[Callable[[int], object]] = ContextVar("on_rows", default=lambda count: None)
 """Hears the number of rows in each batch or part that is done."""
+
+
+_IMPORTED_BY = os.getpid()
 
 
 def collect_states(
@@ -122,9 +125,14 @@ def check_executor(executor: object) -> None:
         raise TypeError(
             "executor must be a concurrent.futures.Executor; for Dask pass client.get_executor()"
         )
-    context = getattr(executor, "_mp_context", None)
-    if context is not None and context.get_start_method() == "fork":
+    is_pool = isinstance(executor, ProcessPoolExecutor)
+    if is_pool and executor.submit(_importing_process).result() == os.getpid():
         raise ValueError(
             "Polars deadlocks in forked processes; create the pool with "
             "ProcessPoolExecutor(mp_context=multiprocessing.get_context('spawn'))"
         )
+
+
+def _importing_process() -> int:
+    """A forked worker has inherited this module from the caller; any other imports it anew."""
+    return _IMPORTED_BY

@@ -21,6 +21,7 @@ from polars_regerr.io.formats import COMPRESSIONS
 from polars_regerr.io.text.values import Reading
 
 HEAD_ROWS = 200
+BATCH_ROWS = 200_000
 _BLOCK_BYTES = 1 << 19
 
 Bytes = NDArray[np.uint8]
@@ -55,11 +56,6 @@ class Cells(ABC):
         return (
             text.str.strip_chars() if self.is_quoted else text.str.strip_chars().replace("", None)
         )
-
-
-def starts_with_letter(texts: pl.Series) -> pl.Series:
-    """Letters sort after digits, which is a cheaper test than a search."""
-    return texts >= "A"
 
 
 def open_text(file: str, encoding: str) -> io.TextIOWrapper:

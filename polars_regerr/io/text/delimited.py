@@ -15,6 +15,7 @@ import polars.selectors as cs
 from polars_regerr.io.formats import COMPRESSIONS
 from polars_regerr.io.spool import gathered
 from polars_regerr.io.text.cells import (
+    BATCH_ROWS,
     HEAD_ROWS,
     Bytes,
     Cells,
@@ -24,12 +25,10 @@ from polars_regerr.io.text.cells import (
     open_bytes,
     open_text,
     scratch_file,
-    starts_with_letter,
 )
 from polars_regerr.io.text.header import ROW_END, find_header
 from polars_regerr.io.text.values import MISSING, Reading
 
-_BATCH_ROWS = 100_000
 _LONGEST_CELL = 2**31 - 1
 
 
@@ -58,10 +57,6 @@ class Delimited(Cells):
         self._needs_python = any(f'{self.separator} "' in line for line in body)
         is_plain_file = Path(file).suffix.lower() not in COMPRESSIONS
         self._is_fast = is_plain_file and not self._needs_python
-        # Columns of figures can be skipped if no word in them, such as "Total", can be missed.
-        self._figures = [c.name for c in self.head[:, 1:-1] if not starts_with_letter(c).any()]
-        if any('"' in line for line in body) or ROW_END in names or self.head[:, -1].has_nulls():
-            self._figures = []
 
     def batches(self, readings: Mapping[str, Reading]) -> Iterator[pl.DataFrame]:
         for batch in self._batches(readings):
@@ -71,76 +66,68 @@ class Delimited(Cells):
 
     def _batches(self, readings: Mapping[str, Reading]) -> Iterator[pl.DataFrame]:
         if self._is_fast:
-            skipped = [name for name in self._figures if name not in readings]
             try:
-                yield from self._by_polars(readings, skipped)
+                yield from self._by_polars(readings)
             except (Unusual, pl.exceptions.PolarsError):
-                self._is_fast, self._figures = bool(skipped), []
+                self._is_fast = False
                 raise Unusual from None
             return
         for batch in self._by_python() if self._needs_python else self._by_pyarrow():
             self._refuse_unclosed_quote(batch)
             yield _tidy(batch)
 
-    def _by_polars(
-        self, readings: Mapping[str, Reading], skipped: list[str]
-    ) -> Iterator[pl.DataFrame]:
-        names, mark = self._header.names, self.separator
-        typed = {name: each.dtype for name, each in readings.items() if each.kind == "plain"}
-        if not typed or not mark.isascii():
+    def _by_polars(self, readings: Mapping[str, Reading]) -> Iterator[pl.DataFrame]:
+        """Polars fills a short row with nulls and lets an open quote swallow lines.
+
+        So the rows that it gives must account for every line and separator of the file.
+        """
+        if not self.separator.isascii() or all(each.kind != "plain" for each in readings.values()):
             raise Unusual  # Only a column of numbers shows a repeated header at no cost.
-        tokens = {
-            name: self.head[name].filter(self.head[name].is_in(MISSING)).first() for name in typed
-        }
         codes = [
             n for n, each in readings.items() if each.kind == "exact" and each.dtype == pl.Int64
         ]
-        lines, marks, quotes, zeros, words = self._count(zeros=bool(codes), words=bool(skipped))
-        if quotes or any(tokens.values()):
-            skipped = []  # Both spoil the count of words.
-        cells = pl.scan_csv(
+        lines, separators, quotes, leading_zeros = self._count(zeros=bool(codes))
+        cells = self._scan(readings, whole=[] if leading_zeros else codes)
+        has_blank_rows = has_empty_ends = False
+        for batch in gathered(cells.collect_batches(), lambda: BATCH_ROWS):
+            lines -= batch.height
+            if batch[:, -1].has_nulls():
+                size, batch = batch.height, batch.filter(~pl.all_horizontal(pl.all().is_null()))
+                has_blank_rows |= batch.height < size
+                has_empty_ends |= batch[:, -1].has_nulls()
+            separators -= batch.height * (batch.width - 1)
+            for text in batch.select(cs.string()) if quotes else ():
+                separators -= int(text.str.count_matches(self.separator, literal=True).sum())
+            yield batch
+        # The separators of a blank row could make up for those that a short one lacks.
+        if separators or lines not in (0, -1) or (has_blank_rows and has_empty_ends):
+            raise Unusual
+
+    def _scan(self, readings: Mapping[str, Reading], whole: list[str]) -> pl.LazyFrame:
+        """The cells as text, but for plain numbers and the `whole` numbers of some labels."""
+        numbers = {name: each.dtype for name, each in readings.items() if each.kind == "plain"}
+        missing = {n: self.head[n].filter(self.head[n].is_in(MISSING)).first() for n in numbers}
+        texts = dict.fromkeys(self._header.names, pl.String())
+        return pl.scan_csv(
             self.file,
             has_header=False,
             skip_lines=self._header.lines,
-            separator=mark,
-            schema=dict.fromkeys(names, pl.String())
-            | typed
-            | dict.fromkeys([] if zeros else codes, pl.Int64()),
-            null_values={name: str(token or "NA") for name, token in tokens.items()},
+            separator=self.separator,
+            schema=texts | numbers | dict.fromkeys(whole, pl.Int64()),
+            null_values={name: str(token or "NA") for name, token in missing.items()},
             glob=False,
         )
-        # Polars fills a short row with nulls and lets an open quote swallow lines, so count both.
-        has_blanks = ends_empty = False
-        for batch in gathered(cells.drop(cs.by_name(skipped)).collect_batches(), _BATCH_ROWS):
-            lines -= batch.height
-            if batch[:, -1].has_nulls():
-                if skipped:
-                    raise Unusual  # It notices a row that is too long only if it reads all columns.
-                size, batch = batch.height, batch.filter(~pl.all_horizontal(pl.all().is_null()))
-                has_blanks |= batch.height < size
-                ends_empty |= batch[:, -1].has_nulls()
-            marks -= batch.height * (len(names) - 1)
-            texts = [column for column in batch if column.dtype == pl.String]
-            if quotes:
-                marks -= sum(int(c.str.count_matches(mark, literal=True).sum()) for c in texts)
-            if skipped:
-                words -= sum(int(starts_with_letter(column).sum()) for column in texts)
-            yield batch
-        # The separators of a blank row could make up for those that a short one lacks.
-        if marks or lines not in (0, -1) or (has_blanks and ends_empty) or (skipped and words):
-            raise Unusual
 
-    def _count(self, *, zeros: bool, words: bool) -> list[int]:
-        """Below the header: lines, separators, quotes, and cells that start like 007 or a word."""
+    def _count(self, *, zeros: bool) -> list[int]:
+        """Below the header: lines, separators, quotes and, if asked, cells that start like 007."""
 
         def patterns(block: Bytes) -> list[Any]:
             found = [block == ord(mark) for mark in ("\n", self.separator, '"')]
-            edges = found[0] | found[1] | found[2] if zeros or words else found[0]
-            return [
-                *(each[2:] for each in found),
-                zeros and edges[:-2] & (block[1:-1] == ord("0")) & (block[2:] - ord("0") < 10),
-                words and edges[1:-1] & (block[2:] >= ord("A")) & ~found[1][2:],
-            ]
+            if not zeros:
+                return [*(each[2:] for each in found), False]
+            starts_cell = (found[0] | found[1] | found[2])[:-2]
+            is_code = starts_cell & (block[1:-1] == ord("0")) & (block[2:] - ord("0") < 10)
+            return [*(each[2:] for each in found), is_code]
 
         title = "".join(["\n\n", *self._lines[: self._header.lines]]).encode()
         above = map(np.count_nonzero, patterns(np.frombuffer(title, np.uint8)))
@@ -171,9 +158,9 @@ class Delimited(Cells):
             body = islice(text, self._header.lines, None)
             rows = csv.reader(body, delimiter=self.separator, skipinitialspace=True)
             filled = (row for row in rows if "".join(row).strip(" \t\x1a"))
-            while batch := list(islice(filled, _BATCH_ROWS)):
-                for row in (row for row in batch if len(row) != len(self._header.names)):
-                    raise self._ragged(self.separator.join(row), len(row))
+            while batch := list(islice(filled, BATCH_ROWS)):
+                if ragged := [row for row in batch if len(row) != len(self._header.names)]:
+                    raise self._ragged(self.separator.join(ragged[0]), len(ragged[0]))
                 yield self._frame(batch)
 
     def _frame(self, rows: list[list[str]]) -> pl.DataFrame:

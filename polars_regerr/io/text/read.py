@@ -20,7 +20,7 @@ from polars_regerr.io.kinds import of_one_kind
 from polars_regerr.io.paths import Partition
 from polars_regerr.io.source import ColumnUses
 from polars_regerr.io.spool import Spool, gathered
-from polars_regerr.io.text.cells import Cells, Unusual
+from polars_regerr.io.text.cells import BATCH_ROWS, Cells, Unusual
 from polars_regerr.io.text.delimited import Delimited
 from polars_regerr.io.text.header import loosely
 from polars_regerr.io.text.records import Records
@@ -31,7 +31,6 @@ from polars_regerr.spelling import option
 
 _EXAMPLES = 20
 _MOST_CODES = 10_000
-_BATCH_ROWS = 200_000
 
 
 class TextOptions(NamedTuple):
@@ -187,7 +186,9 @@ class _Table:
             try:
                 self._has_suspects, self._untidy, self._known = False, set(), {}
                 batches = self._cells.batches(self._for_reader(own))
-                checked = (self._checked(batch, own) for batch in gathered(batches, _BATCH_ROWS))
+                checked = (
+                    self._checked(batch, own) for batch in gathered(batches, lambda: BATCH_ROWS)
+                )
                 first = next(checked, None)
                 first = self._checked(self._cells.head.clear(), own) if first is None else first
                 self._spool = Spool(first.schema, chain([first], checked), [self.file])

@@ -11,12 +11,19 @@ import polars as pl
 
 from polars_regerr.io.formats import COMPRESSIONS
 from polars_regerr.io.spool import Spool, gathered
-from polars_regerr.io.text.cells import HEAD_ROWS, Cells, Unusual, count_in, is_utf8, open_text
+from polars_regerr.io.text.cells import (
+    BATCH_ROWS,
+    HEAD_ROWS,
+    Cells,
+    Unusual,
+    count_in,
+    is_utf8,
+    open_text,
+)
 from polars_regerr.io.text.header import loosely
 from polars_regerr.io.text.uniform import uniform_batches
 from polars_regerr.io.text.values import Reading
 
-_BATCH_ROWS = 200_000
 _CHUNK_CHARACTERS = 1 << 26
 # Python's json module writes these bare, though JSON has no such numbers.
 _NOT_FINITE = re.compile(r'("(?:[^"\\]|\\.)*")|(-?Infinity|NaN)')
@@ -81,7 +88,7 @@ class Records(Cells):
         values, has_nulls = 0, False
         with open(self.file, "rb") as opened:
             chunks = pl.scan_ndjson(opened, schema=schema).collect_batches()
-            for batch in gathered(chunks, _BATCH_ROWS):
+            for batch in gathered(chunks, lambda: BATCH_ROWS):
                 values += sum(column.count() for column in batch)
                 has_nulls |= any(column.has_nulls() for column in batch)
                 yield batch

@@ -1,6 +1,7 @@
 """NDJSON whose lines all have the same keys in the same order, split at its commas.
 
-That is three times as fast as parsing it. Each cell must start with its key, so a line of
+A report is then 1.3 to 1.6 times as fast as through Polars' JSON reader, and pyarrow's is slower
+still. Each cell must start with its key, so a line of
 any other form is noticed.
 """
 
@@ -11,12 +12,13 @@ from typing import NamedTuple
 import polars as pl
 
 from polars_regerr.io.text.cells import Unusual
+from polars_regerr.naming import PRIVATE
 
 _CELL = re.compile(
     r'(?P<key>\s*\{?\s*"(?P<name>[^"\\]+)"\s*:\s*)(?:"[^"]*"|[\w.+-]+)(?P<end>\s*\})?'
 )
 _FLAGS = {"true": True, "false": False}
-_FITS = "\x1ffits"
+_FITS = f"{PRIVATE}fits"
 
 
 class _Cell(NamedTuple):

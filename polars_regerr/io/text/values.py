@@ -273,7 +273,7 @@ def _parse_date(text: pl.Expr, pattern: str, unit: Literal["us", "ns"]) -> pl.Ex
     return pl.when(date.dt.date() >= pl.date(1000, 1, 1)).then(date)
 
 
-def _zone_of(present: pl.Series) -> str:
+def _fitting_zone(present: pl.Series) -> str:
     """A zone in which each time has the offset that it shows, if there is one."""
     try:
         times = [datetime.fromisoformat(text.replace(" UTC", "Z")) for text in present.unique()]
@@ -293,7 +293,7 @@ def _as_date(present: pl.Series, role: Role, date_format: str | None) -> Reading
     """The reading of a column whose first value is a date; None for any other."""
     unit = ""
     if re.search(_OFFSET, present[0]) and "z" not in (date_format or ""):
-        unit = _zone_of(present)
+        unit = _fitting_zone(present)
 
     precision = pl.Datetime("ns" if present.str.contains(_NANOSECONDS).any() else "us")
     parse = Reading("date", precision, unit=unit)._parse

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
+from polars_regerr.io.kinds import TIME_TYPES, zone_of
 from polars_regerr.naming import PRIVATE
 from polars_regerr.spelling import argument
 
@@ -19,7 +20,6 @@ _TOKEN = rf"""'(?:[^']|'')*'|"(?:[^"]|"")*"|`[^`]*`|{_BARE_DATE}|{_NUMBER}|\w+|[
 _COMPARISONS = {"<", "<=", ">", ">=", "=", "==", "<>", "!=", "<=>", "in", "between", "like"}
 _CONNECTIVES = {"and", "or", "xor", "when", "then", "else", "end"}
 _AS_WORDS = {"&": "and", "&&": "and", "|": "or", "||": "or"}
-_TIMES = (pl.Date, pl.Datetime)
 _WITH_OFFSET = r"'.*:\d\d(\.\d+)? ?(Z|UTC|[-+]\d\d(:?\d\d)?)'"
 _ON_ITS_CLOCK = f"{PRIVATE}clock "
 
@@ -58,7 +58,7 @@ def holds(name: str, condition: str, rows: pl.DataFrame) -> pl.Series:
 def _on_own_clocks(name: str, condition: str, rows: pl.LazyFrame) -> tuple[pl.LazyFrame, str]:
     """The rows with each zoned column's clock, and SQL that compares those with plain dates."""
     schema = rows.collect_schema()
-    zoned = [column for column, dtype in schema.items() if getattr(dtype, "time_zone", None)]
+    zoned = [column for column, dtype in schema.items() if zone_of(dtype)]
     clocks = {_ON_ITS_CLOCK + column: pl.col(column).dt.replace_time_zone(None) for column in zoned}
     tokens = list(re.finditer(_TOKEN, condition))
     sql = condition
@@ -68,7 +68,7 @@ def _on_own_clocks(name: str, condition: str, rows: pl.LazyFrame) -> tuple[pl.La
         types = [i for i in range(len(words)) if _names_a_type(words, i)]
         columns = {i: _column(word) for i, word in enumerate(words) if i not in types}
         in_zones = [i for i, column in columns.items() if column in zoned]
-        plain = [c for c in columns.values() if c not in zoned and schema.get(c) in _TIMES]
+        plain = [c for c in columns.values() if c not in zoned and schema.get(c) in TIME_TYPES]
         if not in_zones or not (types or plain):
             continue
         if any(re.fullmatch(_WITH_OFFSET, word) for word in words):
