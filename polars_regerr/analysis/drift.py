@@ -26,9 +26,14 @@ from polars_regerr.metrics.catalogue import Metric, traits_of
 from polars_regerr.naming import OVERALL, PRIVATE, Grouping, key_text
 from polars_regerr.options import check_choice, check_share, check_whole_number
 from polars_regerr.spelling import argument, option
-from polars_regerr.state.groups import Array, Groups, columns_named, positions
+from polars_regerr.state.groups import (
+    Array,
+    Groups,
+    columns_named,
+    ignoring_float_errors,
+    positions,
+)
 from polars_regerr.state.limits import require_dense
-from polars_regerr.state.sums import ignoring_float_errors
 
 _PERIOD = f"{PRIVATE}period"
 _OWN_COLUMNS = (

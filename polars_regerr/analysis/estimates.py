@@ -27,18 +27,17 @@ from polars_regerr.naming import PRIVATE, KeyNames
 from polars_regerr.state.accumulate import Job
 from polars_regerr.state.clusters import CLUSTER
 from polars_regerr.state.execute import collect_states
-from polars_regerr.state.groups import Array, Groups, columns_named, positions
-from polars_regerr.state.limits import require_dense
-from polars_regerr.state.medians import ends_of
-from polars_regerr.state.sums import (
-    State,
-    about_means,
+from polars_regerr.state.groups import (
+    Array,
+    Groups,
+    columns_named,
     ignoring_float_errors,
-    merge_groups,
-    recentred,
-    stack,
+    positions,
 )
-from polars_regerr.state.terms import Statistic
+from polars_regerr.state.layout import Statistic
+from polars_regerr.state.limits import require_dense
+from polars_regerr.state.sums import State, about_means, merge_groups, recentred, stack
+from polars_regerr.state.terms import Median, Variance
 
 _UNIT_CLUSTER = f"{PRIVATE}cluster of unit"
 
@@ -61,7 +60,7 @@ class Sample:
         if (*key_sets[0], CLUSTER) in states:
             parts = [states[(*keys, CLUSTER)] for keys in key_sets]
             segments = self.segments_of(parts, key_sets)
-            variances = recorded.layout.of_kind("variance")
+            variances = recorded.layout.of_kind(Variance)
             centres = {term: self.state.columns[term.centre][segments.ids] for term in variances}
             bare = stack([State(pl.DataFrame(), part.columns) for part in parts])
             self.clusters, self.units = (
@@ -174,10 +173,14 @@ class Estimates:
         )
         low, high = interval(value, errors, self.request.sampling.level, traits)
         sample, statistic = self.sample(slot), self.statistic(slot)
-        medians = [term for term in statistic.terms if term.kind == "median"] if statistic else []
+        medians = (
+            [term for term in statistic.terms if isinstance(term, Median)] if statistic else []
+        )
         if medians and traits.best and not sample.clusters:
             # For independent rows, order statistics need no approximation.
-            ends = (sample.state.columns[name] for name in ends_of(medians[0]))
+            ends = (
+                sample.state.columns[medians[0].order_statistic(end)] for end in ("low", "high")
+            )
             low, high = (np.where(np.isnan(errors.se + value), np.nan, end) for end in ends)
         on_bound = first_of({"the value is on the metric's bound": np.isnan(low)})
         why = self.why_null(slot).fill_null(errors.why).fill_null(on_bound)

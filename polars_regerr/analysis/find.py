@@ -164,7 +164,7 @@ def _sample(request: Request, features: list[str], seed: int) -> tuple[pl.DataFr
     measures = {slot: m for slot, m in all_measures(request).items() if slot[1] == name}
     recorded = Recorded(measures, frame.collect_schema())
     means = [statistic.averages for statistic in recorded.statistics.values()]
-    if recorded.unmergeable or any([term.kind for term, _ in each] != ["sum"] for each in means):
+    if recorded.unmergeable or not all(s.is_one_mean for s in recorded.statistics.values()):
         raise ValueError(f"{name} is no mean of a loss per row; use one such as mae, mse or bias")
 
     job = Job(recorded.layout, dict(request.keys), [])

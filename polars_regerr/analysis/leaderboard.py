@@ -17,9 +17,8 @@ from polars_regerr.metrics.catalogue import Metric, options_of, traits_of
 from polars_regerr.metrics.quantiles import USUAL_LEVEL
 from polars_regerr.options import check_choice
 from polars_regerr.spelling import metric_option, option
-from polars_regerr.state.groups import Array
+from polars_regerr.state.groups import Array, ignoring_float_errors
 from polars_regerr.state.limits import MOST_RANKED_MODELS
-from polars_regerr.state.sums import ignoring_float_errors
 
 Best = Literal["low", "high"] | None
 

@@ -18,10 +18,10 @@ from polars_regerr.naming import PRIVATE
 from polars_regerr.options import as_expression
 from polars_regerr.reductions.base import NeedsRows
 from polars_regerr.state.held import Aggregation
+from polars_regerr.state.layout import Layout, Statistic
 from polars_regerr.state.recording import record, require_faithful
 from polars_regerr.state.separable import is_row_by_row
-from polars_regerr.state.sums import State, result_of
-from polars_regerr.state.terms import Layout, Statistic
+from polars_regerr.state.sums import State
 
 Slot = tuple[str, str]
 """A model's name and a measure's."""
@@ -201,7 +201,7 @@ class Recorded:
         for slot, measure in measures.items():
             try:
                 statistic = self.statistics[slot] = measure.recorded(self.layout, schema)
-                if any(term.kind == "median" for term in statistic.terms):
+                if not all(term.merges for term in statistic.terms):
                     self.unmergeable[slot] = "it takes a median"
             except NeedsRows as reason:
                 self.unmergeable[slot] = str(reason)
@@ -211,5 +211,4 @@ class Recorded:
         """A measure in each group of a state."""
         if (statistic := self.statistics.get(slot)) is None:
             return state.keys[PRIVATE.join(("", *slot))]
-        results = pl.DataFrame([result_of(term, state) for term in statistic.terms])
-        return results.select(statistic.formula).to_series()
+        return statistic.results(state.columns).select(statistic.formula).to_series()

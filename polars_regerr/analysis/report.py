@@ -217,7 +217,7 @@ class Report:
 
         def is_mean(name: str) -> bool:
             statistic = self._estimates.statistic((next(iter(self._request.models)), name))
-            return statistic is not None and [t.kind for t, _ in statistic.averages] == ["sum"]
+            return statistic is not None and statistic.is_one_mean
 
         metrics = self._request.metrics
         names = [n for n, m in metrics.items() if traits_of(m).best == "low" and is_mean(n)]

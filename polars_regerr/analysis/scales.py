@@ -17,8 +17,13 @@ from polars_regerr.metrics.rows import absolute, squared
 from polars_regerr.metrics.scaled import season_lag
 from polars_regerr.naming import PRIVATE
 from polars_regerr.state.execute import clear_errors
-from polars_regerr.state.groups import Array, Groups, columns_named, positions
-from polars_regerr.state.sums import ignoring_float_errors
+from polars_regerr.state.groups import (
+    Array,
+    Groups,
+    columns_named,
+    ignoring_float_errors,
+    positions,
+)
 
 _LOSSES = {"naive_mae": absolute, "naive_mse": squared}
 _USUAL_CUTOFF = "cutoff"

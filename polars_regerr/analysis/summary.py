@@ -25,7 +25,7 @@ from polars_regerr.analysis.settings import (
     settings_of,
     stored_metric,
 )
-from polars_regerr.analysis.stored import from_table, stored_terms, to_columns
+from polars_regerr.analysis.stored import from_table, to_columns
 from polars_regerr.io.errors import reading, require_columns
 from polars_regerr.io.formats import SUFFIXES, suffix_of
 from polars_regerr.io.kinds import TEXT_TYPES, kind_of
@@ -317,13 +317,7 @@ def read_summary(path: str | os.PathLike[str]) -> Summary:
         table = pl.read_parquet(file, glob=False, hive_partitioning=False)
     summary = Summary(table, cast(Settings, settings), Origin(frozenset([os.path.abspath(file)])))
     require_columns((f"{model}/n/count_1" for model in settings["y_pred"]), table.columns)
-    recorded = summary._record()
-    names = (
-        f"{slot[0]}/{name}"
-        for slot in recorded.statistics
-        for name in stored_terms(recorded, [slot])
-    )
-    require_columns(names, summary._completed.columns)
+    from_table(summary._record(), summary._completed.clear(), {})  # Names any column that it lacks.
     return summary
 
 

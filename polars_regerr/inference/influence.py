@@ -13,9 +13,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from polars_regerr.state.groups import Array, Groups
-from polars_regerr.state.sums import State, ignoring_float_errors, result_of
-from polars_regerr.state.terms import Share, Statistic, column_of
+from polars_regerr.state.groups import Array, Groups, ignoring_float_errors
+from polars_regerr.state.layout import Statistic
+from polars_regerr.state.sums import State
+from polars_regerr.state.terms import Share, Variance, column_of
 
 Gradient = dict[Share, Array]
 
@@ -35,14 +36,14 @@ class Spread(NamedTuple):
 @ignoring_float_errors
 def gradient_of(statistic: Statistic, segments: State) -> Gradient:
     """How the statistic moves with each total, by central differences of its formula."""
-    results = pl.DataFrame([result_of(term, segments) for term in statistic.terms])
+    results = statistic.results(segments.columns)
     moved, steps = [], []
     for term, _ in statistic.averages:
         value = results[term.name].to_numpy()
         low = value - abs(value) * _STEP
         # A mean of 0 may be the edge of the formula's domain: step upwards only. A
         # variance of 0 makes a score a convention, which has no standard error.
-        high = value + abs(value) * _STEP + (value == 0) * (term.kind != "variance")
+        high = value + abs(value) * _STEP + (value == 0) * (not isinstance(term, Variance))
         moved += [results.with_columns(pl.Series(term.name, at)) for at in (high, low)]
         steps.append(high - low)
     values = pl.concat(moved).select(statistic.formula).to_series().to_numpy()

@@ -9,8 +9,7 @@ import polars as pl
 
 from polars_regerr.inference.influence import Spread
 from polars_regerr.metrics.catalogue import Traits
-from polars_regerr.state.groups import Array
-from polars_regerr.state.sums import ignoring_float_errors
+from polars_regerr.state.groups import Array, ignoring_float_errors
 
 FEWEST_UNITS = 10
 FEWEST_EFFECTIVE_UNITS = 5

@@ -8,8 +8,7 @@ import numpy as np
 
 from polars_regerr.inference.intervals import p_values, t_quantile
 from polars_regerr.metrics.catalogue import Traits
-from polars_regerr.state.groups import Array
-from polars_regerr.state.sums import ignoring_float_errors
+from polars_regerr.state.groups import Array, ignoring_float_errors
 
 FEWEST_PERIODS = 5
 

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from polars_regerr.search.features import Condition, Feature
-from polars_regerr.state.groups import Array
-from polars_regerr.state.sums import ignoring_float_errors
+from polars_regerr.state.groups import Array, ignoring_float_errors
 
 Segment = tuple[Condition, ...]
 

@@ -10,8 +10,7 @@ import numpy as np
 from polars_regerr.inference.intervals import FEWEST_EFFECTIVE_UNITS, FEWEST_UNITS, p_values
 from polars_regerr.search.beam import Binned, Search, Segment
 from polars_regerr.search.features import Feature
-from polars_regerr.state.groups import Array, Groups
-from polars_regerr.state.sums import ignoring_float_errors
+from polars_regerr.state.groups import Array, Groups, ignoring_float_errors
 
 _LEVEL = 0.05
 _CONDITION_LEVEL = 0.01

@@ -14,8 +14,8 @@ from polars_regerr.io.spool import gathered
 from polars_regerr.naming import PRIVATE, KeyNames
 from polars_regerr.state.clusters import limit_clusters
 from polars_regerr.state.groups import Groups, columns_named
+from polars_regerr.state.layout import Layout
 from polars_regerr.state.sums import State, TermInputs, merge_groups, stack
-from polars_regerr.state.terms import Layout
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
+# Infinite and NaN errors are data here, and pass through as they do in Polars.
+ignoring_float_errors = np.errstate(all="ignore")
+
 _SMALL_RANGE = 64
 _FIRST_TABLE_BITS = 12
 _GOLDEN = 0x9E3779B97F4A7C15

@@ -12,7 +12,7 @@ from polars_regerr.state.clusters import CLUSTER
 from polars_regerr.state.groups import Array, Groups, columns_named, positions
 from polars_regerr.state.medians import BinnedMedian
 from polars_regerr.state.sums import State, TermInputs, recentred
-from polars_regerr.state.terms import Share
+from polars_regerr.state.terms import Median, Share, Variance
 
 _GROUP = f"{PRIVATE}group"
 
@@ -36,7 +36,7 @@ def add_held(
     keys = job.keys_of(rows)
     coded = {key.name: Groups.of_key(key) for key in keys}
     inputs = TermInputs(layout, rows)
-    medians = {term: BinnedMedian(term, inputs) for term in layout.of_kind("median")}
+    medians = {term: BinnedMedian(term, inputs) for term in layout.of_kind(Median)}
 
     def groups_of(grouping: KeyNames) -> Groups:
         return Groups.crossing((coded[key] for key in grouping), rows.height)
@@ -53,7 +53,7 @@ def add_held(
     ) -> State:
         found = inputs.reduce(groups, pl.DataFrame(), pulls).take(order_of(grouping, groups))
         # Products with a variance's shares must be about the centre that the state has.
-        centres = {term: state.columns[term.centre] for term in layout.of_kind("variance")}
+        centres = {term: state.columns[term.centre] for term in layout.of_kind(Variance)}
         return State(state.keys, recentred(layout, found, centres).columns | state.columns)
 
     def complete(grouping: KeyNames) -> dict[KeyNames, State]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from math import prod
 
-from polars_regerr.state.terms import Layout
+from polars_regerr.state.layout import Layout
 
 MOST_RANKED_MODELS = 1000
 

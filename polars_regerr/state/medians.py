@@ -5,9 +5,9 @@ from statistics import NormalDist
 
 import numpy as np
 
-from polars_regerr.state.groups import Array, Groups
-from polars_regerr.state.sums import TermInputs, ignoring_float_errors
-from polars_regerr.state.terms import Term
+from polars_regerr.state.groups import Array, Groups, ignoring_float_errors
+from polars_regerr.state.sums import TermInputs
+from polars_regerr.state.terms import Median
 
 _MOST_BINS = 1024
 _ROWS_PER_BIN = 16
@@ -15,15 +15,10 @@ _ROWS_PER_BIN = 16
 _MANTISSA_SHIFT = 46
 
 
-def ends_of(term: Term) -> tuple[str, str]:
-    """The columns of the order statistics that enclose a median at the confidence level."""
-    return f"{term.name} low", f"{term.name} high"
-
-
 class BinnedMedian:
     """A median's input, which is never negative, in bins that any grouping can count."""
 
-    def __init__(self, term: Term, rows: TermInputs) -> None:
+    def __init__(self, term: Median, rows: TermInputs) -> None:
         assert term.weight is not None
         self._term = term
         self._values, self._weights = rows.values(term), rows.inputs[term.weight]
@@ -38,7 +33,7 @@ class BinnedMedian:
         """Each group's median. With a `level` also its ends, and how each row pulls on it."""
         half, weights = np.full(groups.size, 0.5), self._weights
         if level is None:
-            return {self._term.centre: self._quantiles(groups, [half])[0]}, None
+            return {self._term.order_statistic("middle"): self._quantiles(groups, [half])[0]}, None
         effective = (
             groups.counts if weights is None else groups.sum(weights) ** 2 / groups.sum(weights**2)
         )
@@ -47,10 +42,8 @@ class BinnedMedian:
         # A row moves a median by half the reciprocal of the density there (Woodruff, 1952).
         pull = np.sign(self._values - median.take(groups.ids))
         pull *= ((high - low) / (4 * margin)).take(groups.ids)
-        columns = {
-            self._term.centre: median,
-            **dict(zip(ends_of(self._term), (low, high), strict=True)),
-        }
+        name = self._term.order_statistic
+        columns = {name("low"): low, name("middle"): median, name("high"): high}
         return columns, pull if weights is None else pull * weights
 
     def _quantiles(self, groups: Groups, shares: list[Array]) -> list[Array]:

@@ -15,8 +15,9 @@ from polars_regerr.reductions.base import (
     Weight,
     at_plan_time,
 )
+from polars_regerr.state.layout import Layout, Statistic
 from polars_regerr.state.separable import is_row_by_row
-from polars_regerr.state.terms import Kind, Layout, Statistic, Term
+from polars_regerr.state.terms import Count, Maximum, Mean, Median, Term, TotalWeight, Variance
 
 
 def record(metric: Callable[[Scope], pl.Expr], layout: Layout, schema: pl.Schema) -> Statistic:
@@ -29,7 +30,7 @@ def record(metric: Callable[[Scope], pl.Expr], layout: Layout, schema: pl.Schema
     names = {term.name for term in recording.terms}
     if not names or not set(formula.meta.root_names()) <= names:
         raise NeedsRows("it is not built from this library's metrics alone")
-    rows = layout.term("count", recording.rows.is_not_null(), None)
+    rows = layout.term(Count, recording.rows.is_not_null(), None)
     statistic = Statistic(formula, tuple(recording.terms), rows)
     layout.add(statistic)
     return statistic
@@ -77,7 +78,7 @@ class _Recording(Scope):
     def run(self, computation: Computation, columns: Sequence[pl.Expr]) -> pl.Expr:
         return computation(list(map(self._layout.hoist, columns)), partial(_Recorder, self))
 
-    def note(self, kind: Kind, value: pl.Expr, weight: Term | None, rows: pl.Expr) -> Term:
+    def note(self, kind: type[Term], value: pl.Expr, weight: Term | None, rows: pl.Expr) -> Term:
         term = self._layout.term(kind, value, weight)
         if not self.terms:
             self.rows = rows
@@ -92,21 +93,21 @@ class _Recorder(Reducer):
         self._note = partial(recording.note, rows=rows)
 
     def count_where(self, condition: pl.Expr) -> pl.Expr:
-        return pl.col(self._note("count", condition, None).name)
+        return pl.col(self._note(Count, condition, None).name)
 
     def mean(self, value: pl.Expr) -> pl.Expr:
-        return pl.col(self._note("sum", self._weighted(value), self._total_weight()).name)
+        return pl.col(self._note(Mean, self._weighted(value), self._total_weight()).name)
 
     def variance(self, value: pl.Expr) -> pl.Expr:
-        return pl.col(self._note("variance", value, self._total_weight()).name)
+        return pl.col(self._note(Variance, value, self._total_weight()).name)
 
     def _median(self, value: pl.Expr) -> pl.Expr:
-        return pl.col(self._note("median", value, self._total_weight()).name)
+        return pl.col(self._note(Median, value, self._total_weight()).name)
 
     def _max(self, value: pl.Expr) -> pl.Expr:
-        return pl.col(self._note("max", value, None).name)
+        return pl.col(self._note(Maximum, value, None).name)
 
     def _total_weight(self) -> Term:
         if self.weight is None:
-            return self._note("count", self.rows.is_not_null(), None)
-        return self._note("weight", self.weight, None)
+            return self._note(Count, self.rows.is_not_null(), None)
+        return self._note(TotalWeight, self.weight, None)

@@ -11,12 +11,10 @@ import numpy as np
 import polars as pl
 
 from polars_regerr.naming import KeyNames
-from polars_regerr.state.groups import Array, Groups, columns_named
+from polars_regerr.state.groups import Array, Groups, columns_named, ignoring_float_errors
+from polars_regerr.state.layout import Layout
 from polars_regerr.state.limits import require_few_pairs
-from polars_regerr.state.terms import Layout, Share, Term, column_of
-
-# Infinite and NaN errors are data here, and pass through as they do in Polars.
-ignoring_float_errors = np.errstate(all="ignore")
+from polars_regerr.state.terms import Count, Share, Term, Variance, column_of
 
 
 class State(NamedTuple):
@@ -58,27 +56,25 @@ def merge_groups(layout: Layout, parts: State, keys: KeyNames) -> State:
     kept = columns_named(parts.keys, keys)
     groups = Groups.of(kept, parts.size)
     require_few_pairs(layout, groups.size)
-    centres = {
-        term: groups.of_heaviest(parts.columns[term.centre], parts.columns[_weight_of(term).name])
-        for term in layout.of_kind("variance")
-    }
-    moved = recentred(layout, parts, {term: centre[groups.ids] for term, centre in centres.items()})
-    summed = _once_each(groups.sum)
-    columns = {name: summed(moved.columns[name]) for name in layout.sums}
-    columns |= {term.name: groups.max(parts.columns[term.name]) for term in layout.of_kind("max")}
-    columns |= {term.centre: centre for term, centre in centres.items()}
+    own = {n: c for term in layout.terms for n, c in term.merge(parts.columns, groups).items()}
+    centres = {term: own[term.centre][groups.ids] for term in layout.of_kind(Variance)}
+    moved, summed = recentred(layout, parts, centres), _once_each(groups.sum)
+    columns = own | {name: summed(moved.columns[name]) for name in layout.sums}
     return State(_rows_of(kept, groups.some_row), columns)
 
 
 @ignoring_float_errors
-def recentred(layout: Layout, state: State, centres: Mapping[Term, Array]) -> State:
+def recentred(layout: Layout, state: State, centres: Mapping[Variance, Array]) -> State:
     """The same state, with the sums of each variance about another centre."""
-    shifts = {term: state.columns[term.centre] - centre for term, centre in centres.items()}
+    shifts: dict[Term, Array] = {
+        term: state.columns[term.centre] - centre for term, centre in centres.items()
+    }
 
     def expanded(share: Share) -> list[tuple[Share, Array | float]]:
         if not share.power:
             return [(share, 1.0)]
-        shift, weight = shifts[share.term], Share(_weight_of(share.term))
+        assert share.term.weight is not None
+        shift, weight = shifts[share.term], Share(share.term.weight)
         if share.power == 1:
             return [(share, 1.0), (weight, shift)]
         return [(share, 1.0), (Share(share.term, 1), 2 * shift), (weight, shift * shift)]
@@ -97,32 +93,11 @@ def recentred(layout: Layout, state: State, centres: Mapping[Term, Array]) -> St
 def about_means(layout: Layout, state: State) -> State:
     """The same state, with each variance's mean for its centre."""
     means = {}
-    for term in layout.of_kind("variance"):
-        weight, deviations = (
-            state.columns[n] for n in (_weight_of(term).name, column_of(Share(term, 1)))
-        )
+    for term in layout.of_kind(Variance):
+        weight = term.total_weight(state.columns)
+        deviations = state.columns[column_of(Share(term, 1))]
         means[term] = state.columns[term.centre] + np.where(weight == 0, 0, deviations / weight)
     return recentred(layout, state, means)
-
-
-@ignoring_float_errors
-def result_of(term: Term, state: State) -> pl.Series:
-    """A term's value in each group, as formulas read it: null where there are no rows."""
-    columns = state.columns
-    if term.kind == "count":
-        return pl.Series(term.name, columns[term.name].astype(np.int64))
-    if term.weight is None:
-        value, is_empty = columns[term.name], columns[term.name] == -np.inf
-    else:
-        weight = columns[term.weight.name]
-        is_empty = weight == 0
-        if term.kind == "variance":
-            offset, square = (columns[column_of(share)] / weight for share in term.shares)
-            value = np.maximum(square - offset * offset, 0)
-        else:
-            value = columns[term.centre] if term.kind == "median" else columns[term.name] / weight
-    result = pl.Series(term.name, value)
-    return result.set(pl.Series(is_empty), None) if is_empty.any() else result
 
 
 class TermInputs:
@@ -146,18 +121,8 @@ class TermInputs:
     ) -> State:
         """The state of each group. The shares of a median are `given`, as they are no inputs."""
         require_few_pairs(self._layout, groups.size)
-        shares: dict[Share, Array | None] = {Share(t): values for t, values in self.inputs.items()}
+        columns, shares = self._reduce_terms(groups)
         shares |= given or {}
-        columns = {t.name: groups.max(self.values(t)) for t in self._layout.of_kind("max")}
-        spreads: dict[tuple[int, int], tuple[Array, Array, Array]] = {}
-        for term in self._layout.of_kind("variance"):
-            values, weights = self.values(term), self.inputs[_weight_of(term)]
-            if (alike := (id(values), id(weights))) not in spreads:
-                centre = groups.of_heaviest(values, weights)
-                deviation = values - centre.take(groups.ids)
-                weighted = deviation if weights is None else deviation * weights
-                spreads[alike] = (centre, weighted, weighted * deviation)
-            columns[term.centre], shares[Share(term, 1)], shares[Share(term, 2)] = spreads[alike]
         summed = {(): groups.counts.astype(float), (id(self._zeros),): np.zeros(groups.size)}
         alike_as, products = {}, {}
         for name, multiplied in self._layout.sums.items():
@@ -170,18 +135,34 @@ class TermInputs:
         columns |= {name: summed[same] for name, same in alike_as.items()}
         return State(_rows_of(keys, groups.some_row), columns)
 
+    def _reduce_terms(self, groups: Groups) -> tuple[dict[str, Array], dict[Share, Array | None]]:
+        """The terms' own columns in each group, and their shares on each row."""
+        columns: dict[str, Array] = {}
+        shares: dict[Share, Array | None] = {}
+        done: dict[object, list[Array]] = {}
+        for term, values in self.inputs.items():
+            if values is None:
+                shares[Share(term)] = None
+                continue
+            weights = self.inputs[term.weight] if term.weight else None
+            if (alike := (term.kind, id(values), id(weights))) not in done:
+                done[alike] = term.reduce(values, weights, groups)
+            columns |= zip(term.own_columns, done[alike], strict=False)
+            shares |= zip(term.shares, done[alike][len(term.own_columns) :], strict=True)
+        return columns, shares
+
     def values(self, term: Term) -> Array:
         """A term's input on each row."""
         values = self.inputs[term]
         return np.ones_like(self._zeros) if values is None else values
 
     def _array(self, term: Term, column: pl.Series) -> Array | None:
-        if term.kind == "count":
+        if isinstance(term, Count):
             if (count := column.sum()) in (0, len(column)):
                 return None if count else self._zeros
             column = column.cast(pl.Float64)
         if column.has_nulls():
-            column = column.fill_null(-np.inf if term.kind == "max" else 0.0)
+            column = column.fill_null(term.of_no_rows)
         values = column.to_numpy()
         twin = self._seen.setdefault(values[:: len(values) // 64 + 1].tobytes(), values)
         return twin if twin is values or np.array_equal(twin, values) else values
@@ -197,11 +178,6 @@ def _once_each(work: Callable[..., Array]) -> Callable[..., Array]:
         return done[same]
 
     return once
-
-
-def _weight_of(term: Term) -> Term:
-    assert term.weight is not None
-    return term.weight
 
 
 def _rows_of(keys: pl.DataFrame, rows: Array) -> pl.DataFrame:

@@ -1,39 +1,78 @@
-"""The reductions that some metrics ask for, and the sums that hold them."""
+"""The kinds of term that state is made of. Each reduces, merges and stores itself.
 
-from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from itertools import combinations_with_replacement
-from typing import Literal, NamedTuple
+Most of a term is plain sums of its `shares`, which add up whatever the kind. What doesn't add up
+stands in its `own_columns`.
+"""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import ClassVar, Literal, NamedTuple
+
+import numpy as np
 import polars as pl
 
-from polars_regerr.naming import PRIVATE
+from polars_regerr.state.groups import Array, Groups
 
-Kind = Literal["count", "weight", "sum", "max", "variance", "median"]
+StateColumns = Mapping[str, Array]
 
 
 @dataclass(frozen=True, eq=False)
-class Term:
-    """One reduction."""
+class Term(ABC):
+    """One reduction of a metric's formula."""
 
     name: str
-    kind: Kind
     value: pl.Expr
-    """The input on each row. That of a sum is already multiplied by the weight."""
+    """The input on each row."""
     weight: "Term | None" = None
-    """For a sum, variance or median, the total weight of its rows, or their count."""
+    """For an average, the total weight of its rows, or their count."""
 
-    @property
-    def centre(self) -> str:
-        """The column of the value about which a variance's sums are taken, or of a median."""
-        return f"{self.name} centre"
+    kind: ClassVar[str]
+    """Its name in a summary's columns."""
+    of_no_rows: ClassVar[float] = 0.0
+    """What a row that is left out puts in."""
+    is_smooth: ClassVar[bool] = True
+    """Whether a standard error follows from its sums."""
+    merges: ClassVar[bool] = True
 
     @property
     def shares(self) -> list["Share"]:
         """What each row adds to this term's sums."""
-        powers = {"variance": (1, 2), "max": ()}.get(self.kind, (0,))
-        return [Share(self, power) for power in powers]
+        return [Share(self)]
+
+    @property
+    def own_columns(self) -> list[str]:
+        """Its columns that are no sums."""
+        return []
+
+    def reduce(self, values: Array, weights: Array | None, groups: Groups) -> list[Array]:
+        """Its `own_columns` in each group of some rows, and then its `shares` on each row."""
+        return [values]
+
+    def merge(self, parts: StateColumns, groups: Groups) -> dict[str, Array]:
+        """Its `own_columns` in each group of some parts."""
+        return {}
+
+    @abstractmethod
+    def result(self, columns: StateColumns) -> pl.Series:
+        """Its value in each group, as formulas read it: null where there are no rows."""
+
+    def store(self, columns: StateColumns) -> dict[str, pl.Series]:
+        """Its columns in a summary, by their kind."""
+        return {self.kind: pl.Series(columns[self.name])}
+
+    def restore(self, stored: Callable[[str], Array], columns: StateColumns) -> dict[str, Array]:
+        """Its columns from those of `store`. Those of its weight are among the `columns`."""
+        return {self.name: stored(self.kind)}
+
+    def total_weight(self, columns: StateColumns) -> Array:
+        """The weight that an average is taken over."""
+        assert self.weight is not None
+        return columns[self.weight.name]
+
+    def _null_where(self, is_empty: Array, values: Array) -> pl.Series:
+        result = pl.Series(self.name, values)
+        return result.set(pl.Series(is_empty), None) if is_empty.any() else result
 
 
 class Share(NamedTuple):
@@ -50,91 +89,115 @@ def column_of(*shares: Share) -> str:
     )
 
 
-class Statistic(NamedTuple):
-    """A metric as a formula over columns named after its terms."""
+class Count(Term):
+    """The number of rows on which the input is true."""
 
-    formula: pl.Expr
-    terms: tuple[Term, ...]
-    rows: Term
-    """The count of the rows that it uses."""
+    kind = "count"
+
+    def result(self, columns: StateColumns) -> pl.Series:
+        return pl.Series(self.name, columns[self.name].astype(np.int64))
+
+    def store(self, columns: StateColumns) -> dict[str, pl.Series]:
+        return {self.kind: self.result(columns)}
+
+
+class TotalWeight(Term):
+    """The sum of the rows' weights."""
+
+    kind = "weight"
+
+    def result(self, columns: StateColumns) -> pl.Series:
+        return pl.Series(self.name, columns[self.name])
+
+
+class Mean(Term):
+    """A mean, kept as the sum of inputs that are already multiplied by their weights."""
+
+    kind = "sum"
+
+    def result(self, columns: StateColumns) -> pl.Series:
+        weight = self.total_weight(columns)
+        return self._null_where(weight == 0, columns[self.name] / weight)
+
+
+class Maximum(Term):
+    """The largest input."""
+
+    kind, of_no_rows, is_smooth = "max", -np.inf, False
 
     @property
-    def averages(self) -> list[tuple[Term, Term]]:
-        """Each mean, variance and median, with its total weight."""
-        return [(term, term.weight) for term in self.terms if term.weight is not None]
+    def shares(self) -> list[Share]:
+        return []
 
     @property
-    def is_smooth(self) -> bool:
-        """Whether a standard error follows from its sums, which it doesn't for a maximum."""
-        return bool(self.averages) and all(term.kind != "max" for term in self.terms)
+    def own_columns(self) -> list[str]:
+        return [self.name]
 
-    def stored_columns(self) -> dict[str, Term]:
-        """Its terms under stable names, such as ``sum_1``."""
-        seen: Counter[str] = Counter()
-        names = {}
-        for term in self.terms:
-            seen[term.kind] += 1
-            names[f"{term.kind}_{seen[term.kind]}"] = term
-        return names
+    def reduce(self, values: Array, weights: Array | None, groups: Groups) -> list[Array]:
+        return [groups.max(values)]
+
+    def merge(self, parts: StateColumns, groups: Groups) -> dict[str, Array]:
+        return {self.name: groups.max(parts[self.name])}
+
+    def result(self, columns: StateColumns) -> pl.Series:
+        return self._null_where(columns[self.name] == -np.inf, columns[self.name])
+
+    def store(self, columns: StateColumns) -> dict[str, pl.Series]:
+        return {self.kind: self.result(columns)}
 
 
-@dataclass
-class Layout:
-    """The columns of a state."""
+class Variance(Term):
+    """A variance, kept as sums about a centre near the mean, so that nothing cancels."""
 
-    terms: list[Term] = field(default_factory=list)
-    sums: dict[str, tuple[Share, ...]] = field(default_factory=dict)
-    """Each summed column, with the shares whose product it sums."""
-    hoisted: dict[str, pl.Expr] = field(default_factory=dict)
-    """Inputs that are expressions. As they may look at other rows, they run before batching."""
-    _known: dict[object, Term] = field(default_factory=dict)
-    _hoisted_as: dict[object, str] = field(default_factory=dict)
+    kind = "variance"
 
-    def __getstate__(self) -> dict[str, object]:
-        return {"terms": self.terms, "sums": self.sums, "hoisted": self.hoisted}
+    @property
+    def centre(self) -> str:
+        """The column of the value about which its sums are taken."""
+        return f"{self.name} centre"
 
-    def term(self, kind: Kind, value: pl.Expr, weight: Term | None) -> Term:
-        """The term for a reduction, shared with any metric that asked for the same."""
-        fresh = Term(f"{PRIVATE}{len(self._known)}", kind, value, weight)
-        return self._known.setdefault((kind, value.meta, weight), fresh)
+    @property
+    def shares(self) -> list[Share]:
+        return [Share(self, 1), Share(self, 2)]
 
-    def hoist(self, column: pl.Expr) -> pl.Expr:
-        """A plain column that stands for an input."""
-        column = column.meta.undo_aliases()
-        if column.meta.is_column():
-            return column
-        name = self._hoisted_as.setdefault(column.meta, f"{PRIVATE}input {len(self.hoisted)}")
-        self.hoisted[name] = column
-        return pl.col(name)
+    @property
+    def own_columns(self) -> list[str]:
+        return [self.centre]
 
-    def add(self, statistic: Statistic) -> None:
-        """Make room for the terms of a statistic."""
-        for term in (*statistic.terms, statistic.rows):
-            if term not in self.terms:
-                self.terms.append(term)
-                self.sums |= {column_of(share): (share,) for share in term.shares}
+    def reduce(self, values: Array, weights: Array | None, groups: Groups) -> list[Array]:
+        centre = groups.of_heaviest(values, weights)
+        deviation = values - centre.take(groups.ids)
+        weighted = deviation if weights is None else deviation * weights
+        return [centre, weighted, weighted * deviation]
 
-    def add_products(self, statistics: Iterable[Statistic]) -> None:
-        """Make room for what the covariances of these statistics need of independent rows."""
-        shares = dict.fromkeys(
-            share
-            for statistic in statistics
-            if statistic.is_smooth
-            for term, weight in statistic.averages
-            for share in (*weight.shares, *term.shares)
-        )
-        self.sums |= {column_of(*pair): pair for pair in combinations_with_replacement(shares, 2)}
+    def merge(self, parts: StateColumns, groups: Groups) -> dict[str, Array]:
+        return {self.centre: groups.of_heaviest(parts[self.centre], self.total_weight(parts))}
 
-    def of_kind(self, kind: Kind) -> list[Term]:
-        """The terms of one kind."""
-        return [term for term in self.terms if term.kind == kind]
+    def result(self, columns: StateColumns) -> pl.Series:
+        weight = self.total_weight(columns)
+        offset, square = (columns[column_of(share)] / weight for share in self.shares)
+        return self._null_where(weight == 0, np.maximum(square - offset * offset, 0))
 
-    def split(self) -> tuple["Layout", "Layout"]:
-        """The part that merges, and the part that needs a segment's rows at once: the medians."""
-        held = {n: s for n, s in self.sums.items() if any(t.kind == "median" for t, _ in s)}
-        needed = {each for shares in held.values() for t, _ in shares for each in (t, t.weight)}
-        merging = {name: shares for name, shares in self.sums.items() if name not in held}
-        return (
-            Layout([term for term in self.terms if term.kind != "median"], merging),
-            Layout([term for term in self.terms if term in needed], held),
-        )
+    def store(self, columns: StateColumns) -> dict[str, pl.Series]:
+        """The centre must be the mean, as `about_means` makes it."""
+        centre = self._null_where(self.total_weight(columns) == 0, columns[self.centre])
+        return {self.kind: self.result(columns), "centre": centre}
+
+    def restore(self, stored: Callable[[str], Array], columns: StateColumns) -> dict[str, Array]:
+        squares = stored(self.kind) * self.total_weight(columns)
+        sums = zip(map(column_of, self.shares), (np.zeros_like(squares), squares), strict=True)
+        return {self.centre: stored("centre"), **dict(sums)}
+
+
+class Median(Term):
+    """A median, which `held.py` takes from all rows at once. Its share is a row's pull on it."""
+
+    kind, merges = "median", False
+
+    def order_statistic(self, which: Literal["low", "middle", "high"]) -> str:
+        """The column of the median, or of a value that encloses it at the confidence level."""
+        return f"{self.name} {which}"
+
+    def result(self, columns: StateColumns) -> pl.Series:
+        is_empty = self.total_weight(columns) == 0
+        return self._null_where(is_empty, columns[self.order_statistic("middle")])
