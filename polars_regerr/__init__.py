@@ -27,29 +27,29 @@ from polars_regerr.namespace import RegerrNamespace
 from polars_regerr.reductions.windows import Cumulative, Rolling
 
 if TYPE_CHECKING:
-    from polars_regerr.analysis.actuals import with_actuals
-    from polars_regerr.analysis.compare import compare
-    from polars_regerr.analysis.drift import drift
-    from polars_regerr.analysis.find import find_segments
-    from polars_regerr.analysis.leaderboard import leaderboard
-    from polars_regerr.analysis.report import Report, report
-    from polars_regerr.analysis.results import Result
-    from polars_regerr.analysis.scales import with_scales
-    from polars_regerr.analysis.summary import Summary, merge, read_summary, summarize
+    from polars_regerr.analyses.compare import compare
+    from polars_regerr.analyses.drift import drift
+    from polars_regerr.analyses.find import find_segments
+    from polars_regerr.analyses.leaderboard import leaderboard
+    from polars_regerr.analyses.report import Report, report
+    from polars_regerr.analyses.result import Result
+    from polars_regerr.analyses.summarize import Summary, merge, read_summary, summarize
     from polars_regerr.io.scan import scan
     from polars_regerr.io.write import write
+    from polars_regerr.request.actuals import with_actuals
+    from polars_regerr.request.scales import with_scales
 else:
     # Loaded on first use, so that a program that wants only expressions starts quickly.
     _LATER = {
-        **dict.fromkeys(["Report", "report"], "analysis.report"),
-        **dict.fromkeys(["Summary", "merge", "read_summary", "summarize"], "analysis.summary"),
-        "Result": "analysis.results",
-        "compare": "analysis.compare",
-        "leaderboard": "analysis.leaderboard",
-        "with_actuals": "analysis.actuals",
-        "with_scales": "analysis.scales",
-        "drift": "analysis.drift",
-        "find_segments": "analysis.find",
+        **dict.fromkeys(["Report", "report"], "analyses.report"),
+        **dict.fromkeys(["Summary", "merge", "read_summary", "summarize"], "analyses.summarize"),
+        "Result": "analyses.result",
+        "compare": "analyses.compare",
+        "leaderboard": "analyses.leaderboard",
+        "with_actuals": "request.actuals",
+        "with_scales": "request.scales",
+        "drift": "analyses.drift",
+        "find_segments": "analyses.find",
         "scan": "io.scan",
         "write": "io.write",
     }

@@ -16,7 +16,17 @@ LAYERS = [
     "namespace",
     "io",
 ]
-LAYERS += ["render", "state", "inference", "search", "analysis", "cli"]
+LAYERS += [
+    "render",
+    "state",
+    "inference",
+    "search",
+    "request",
+    "evaluate",
+    "summary",
+    "analyses",
+    "cli",
+]
 PACKAGE = ROOT / "polars_regerr"
 MODULES = [path for path in PACKAGE.rglob("*.py") if path.parent != PACKAGE or path.stem in LAYERS]
 

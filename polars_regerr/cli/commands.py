@@ -9,12 +9,8 @@ from typing import Any
 import polars as pl
 
 import polars_regerr as rg
-from polars_regerr.analysis.actuals import column_of_key, join_actuals
-from polars_regerr.analysis.keys import as_list, flattened
-from polars_regerr.analysis.request import column_uses
-from polars_regerr.analysis.results import Result
-from polars_regerr.analysis.scales import join_scales
-from polars_regerr.analysis.summary import as_summary
+from polars_regerr.analyses.result import Result
+from polars_regerr.analyses.summarize import as_summary
 from polars_regerr.cli.gates import failure
 from polars_regerr.cli.metrics import parse_metrics
 from polars_regerr.cli.parser import GATE_FAILED, TEXT_OPTIONS
@@ -26,6 +22,10 @@ from polars_regerr.io.write import check_target, refuse_to_replace, without_form
 from polars_regerr.options import needs_extra
 from polars_regerr.render.tables import printable
 from polars_regerr.render.terminal import as_text
+from polars_regerr.request.actuals import column_of_key, join_actuals
+from polars_regerr.request.keys import as_list, flattened
+from polars_regerr.request.read import column_uses
+from polars_regerr.request.scales import join_scales
 from polars_regerr.state.execute import ON_ROWS
 
 # Flags that go to the library's function under their own names, where a command has them.

@@ -5,8 +5,8 @@ from contextlib import suppress
 
 import polars as pl
 
-from polars_regerr.analysis.report import Report
-from polars_regerr.analysis.results import Result
+from polars_regerr.analyses.report import Report
+from polars_regerr.analyses.result import Result
 from polars_regerr.io.conditions import holds, parse_condition
 from polars_regerr.options import check_choice
 from polars_regerr.render.tables import Cell, Table, across_groupings, cell, printable

@@ -16,10 +16,10 @@ from polars_regerr.render.tables import (
 )
 
 if TYPE_CHECKING:
-    from polars_regerr.analysis.diagnostics import Extent
-    from polars_regerr.analysis.report import Report
-    from polars_regerr.analysis.request import Request
-    from polars_regerr.analysis.results import Result
+    from polars_regerr.analyses.diagnostics import Extent
+    from polars_regerr.analyses.report import Report
+    from polars_regerr.analyses.result import Result
+    from polars_regerr.request.read import Request
 
 
 def data_line(request: "Request", extent: "Extent") -> str:

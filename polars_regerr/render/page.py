@@ -27,9 +27,9 @@ from polars_regerr.render.tables import (
 )
 
 if TYPE_CHECKING:
-    from polars_regerr.analysis.diagnostics import Diagnostics
-    from polars_regerr.analysis.report import Report
-    from polars_regerr.analysis.results import Result
+    from polars_regerr.analyses.diagnostics import Diagnostics
+    from polars_regerr.analyses.report import Report
+    from polars_regerr.analyses.result import Result
     from polars_regerr.naming import Grouping
 
 with needs_extra("html", "an HTML page"):

@@ -10,8 +10,8 @@ import polars as pl
 from polars_regerr.naming import PRIVATE, key_text
 
 if TYPE_CHECKING:
-    from polars_regerr.analysis.report import Report
-    from polars_regerr.analysis.results import Result
+    from polars_regerr.analyses.report import Report
+    from polars_regerr.analyses.result import Result
     from polars_regerr.naming import Grouping
 
 Row = Mapping[str, Any]

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from polars_regerr.render.tables import Table, printable, tables_of
 
 if TYPE_CHECKING:
-    from polars_regerr.analysis.report import Report
-    from polars_regerr.analysis.results import Result
+    from polars_regerr.analyses.report import Report
+    from polars_regerr.analyses.result import Result
 
 _GAP = "  "
 _NARROWEST_LABEL = 8

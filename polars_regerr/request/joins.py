@@ -5,13 +5,13 @@ from typing import Any
 
 import polars as pl
 
-from polars_regerr.analysis.clocks import first_instant
 from polars_regerr.io.errors import require_columns
 from polars_regerr.io.kinds import TEXT_TYPES, TIME_TYPES
 from polars_regerr.io.scan import open_source
 from polars_regerr.io.source import ColumnUses, Source
 from polars_regerr.io.text.values import TEXT, normalized, reading_of
 from polars_regerr.naming import PRIVATE, key_in_words
+from polars_regerr.request.clocks import first_instant
 from polars_regerr.spelling import option
 
 Side = tuple[pl.LazyFrame, str]

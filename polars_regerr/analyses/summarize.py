@@ -11,21 +11,10 @@ from typing import Any, Unpack, cast
 
 import polars as pl
 
-from polars_regerr.analysis.estimates import Estimates
-from polars_regerr.analysis.keys import By, Column, Key, StoredKeyResolver, as_list, flattened
-from polars_regerr.analysis.measures import Recorded, stand_in_for_true, with_count_of_actuals
-from polars_regerr.analysis.models import Metrics, Model, Models, option_columns, read_metrics
-from polars_regerr.analysis.report import Report, output_names
-from polars_regerr.analysis.request import AnalysisOptions, Request, analysis, read_request
-from polars_regerr.analysis.settings import (
-    Settings,
-    cut_differently,
-    merged_settings,
-    metrics_of,
-    settings_of,
-    stored_metric,
-)
-from polars_regerr.analysis.stored import from_table, to_columns
+from polars_regerr.analyses.report import Report, output_names
+from polars_regerr.evaluate.estimates import Estimates
+from polars_regerr.evaluate.measures import Recorded, stand_in_for_true, with_count_of_actuals
+from polars_regerr.evaluate.stored import from_table, to_columns
 from polars_regerr.io.errors import reading, require_columns
 from polars_regerr.io.formats import SUFFIXES, suffix_of
 from polars_regerr.io.kinds import TEXT_TYPES, kind_of
@@ -36,9 +25,20 @@ from polars_regerr.io.write import replacing
 from polars_regerr.metrics.forecasts import Forecast
 from polars_regerr.naming import PRIVATE, Grouping
 from polars_regerr.options import check_choice
+from polars_regerr.request.keys import By, Column, Key, StoredKeyResolver, as_list, flattened
+from polars_regerr.request.models import Metrics, Model, Models, option_columns, read_metrics
+from polars_regerr.request.read import AnalysisOptions, Request, analysis, read_request
 from polars_regerr.spelling import argument
 from polars_regerr.state.groups import Groups, columns_named
 from polars_regerr.state.sums import about_means, merge_groups
+from polars_regerr.summary.settings import (
+    Settings,
+    cut_differently,
+    merged_settings,
+    metrics_of,
+    settings_of,
+    stored_metric,
+)
 
 FORMAT_VERSION = 2
 _METADATA_KEY = "polars_regerr.summary"

@@ -8,8 +8,6 @@ from typing import Any, TypedDict
 
 import polars as pl
 
-from polars_regerr.analysis.recipes import Recipe, recipe_of, same_tree
-from polars_regerr.analysis.request import Request
 from polars_regerr.metrics.catalogue import (
     Metric,
     find_metric,
@@ -18,6 +16,8 @@ from polars_regerr.metrics.catalogue import (
     split_options,
 )
 from polars_regerr.metrics.forecasts import Forecast
+from polars_regerr.request.read import Request
+from polars_regerr.summary.recipes import Recipe, recipe_of, same_tree
 
 
 class StoredMetric(TypedDict):

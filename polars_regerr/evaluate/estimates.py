@@ -6,11 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from polars_regerr.analysis.measures import COUNTS, FALLBACK_LOSS, Measure, N, Recorded, Slot
-from polars_regerr.analysis.models import Model
-from polars_regerr.analysis.request import Request
-from polars_regerr.analysis.shapes import MODEL, model_names
-from polars_regerr.analysis.stored import from_table
+from polars_regerr.evaluate.measures import COUNTS, FALLBACK_LOSS, Measure, N, Recorded, Slot
+from polars_regerr.evaluate.stored import from_table
 from polars_regerr.inference.influence import (
     Gradient,
     combined,
@@ -24,6 +21,9 @@ from polars_regerr.metrics.catalogue import traits_of
 from polars_regerr.metrics.errors import bias
 from polars_regerr.metrics.forecasts import Forecast
 from polars_regerr.naming import PRIVATE, KeyNames
+from polars_regerr.request.models import Model
+from polars_regerr.request.read import Request
+from polars_regerr.request.shapes import MODEL, model_names
 from polars_regerr.state.accumulate import Job
 from polars_regerr.state.clusters import CLUSTER
 from polars_regerr.state.execute import collect_states

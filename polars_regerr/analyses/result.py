@@ -6,18 +6,18 @@ from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
-from polars_regerr.analysis.estimates import Estimates
-from polars_regerr.analysis.measures import (
+from polars_regerr.evaluate.estimates import Estimates
+from polars_regerr.evaluate.measures import (
     CROSSED,
     N_MISSING,
     ZERO_ACTUALS,
     N,
     divides_by_zero,
 )
-from polars_regerr.analysis.request import Request
 from polars_regerr.io.write import replacing
 from polars_regerr.metrics.catalogue import options_of
 from polars_regerr.naming import Grouping
+from polars_regerr.request.read import Request
 from polars_regerr.spelling import metric_option, option
 
 Kind = Literal["compare", "leaderboard", "find", "drift"]
@@ -74,7 +74,7 @@ class Result(pl.DataFrame):
         return as_html(self)
 
     def _extent(self) -> Any:
-        from polars_regerr.analysis.diagnostics import extent_of
+        from polars_regerr.analyses.diagnostics import extent_of
 
         return extent_of(self.about.request)
 

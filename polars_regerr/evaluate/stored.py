@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from polars_regerr.analysis.measures import CROSSED, Recorded
+from polars_regerr.evaluate.measures import CROSSED, Recorded
 from polars_regerr.io.errors import require_columns
 from polars_regerr.naming import PRIVATE
 from polars_regerr.state.groups import Array, ignoring_float_errors

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from polars_regerr.analysis.keys import Column, as_list, named_columns
 from polars_regerr.io.errors import MissingColumnError
 from polars_regerr.metrics.catalogue import (
     Metric,
@@ -20,6 +19,7 @@ from polars_regerr.metrics.catalogue import (
 from polars_regerr.metrics.forecasts import Forecast
 from polars_regerr.metrics.pairing import matching_uppers, names_an_end
 from polars_regerr.metrics.probabilistic import alphas_of, crps
+from polars_regerr.request.keys import Column, as_list, named_columns
 from polars_regerr.spelling import advice, metric_option
 
 Models = Column | Forecast | Sequence[Column | Forecast]

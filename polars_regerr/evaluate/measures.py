@@ -7,8 +7,6 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from polars_regerr.analysis.models import Model, option_columns, reads_forecast, takes
-from polars_regerr.analysis.request import Request
 from polars_regerr.metrics.aggregates import Formula, MetricOptions, aggregate
 from polars_regerr.metrics.catalogue import Metric, is_ours, options_of, split_options, traits_of
 from polars_regerr.metrics.errors import mae
@@ -17,6 +15,8 @@ from polars_regerr.metrics.relative import mape
 from polars_regerr.naming import PRIVATE
 from polars_regerr.options import as_expression
 from polars_regerr.reductions.base import NeedsRows
+from polars_regerr.request.models import Model, option_columns, reads_forecast, takes
+from polars_regerr.request.read import Request
 from polars_regerr.state.held import Aggregation
 from polars_regerr.state.layout import Layout, Statistic
 from polars_regerr.state.recording import record, require_faithful

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from polars_regerr.analysis.models import Model
 from polars_regerr.io.kinds import time_column
 from polars_regerr.naming import PRIVATE
+from polars_regerr.request.models import Model
 from polars_regerr.spelling import argument, option
 from polars_regerr.state.accumulate import in_threads
 from polars_regerr.state.groups import Array, Groups, columns_named

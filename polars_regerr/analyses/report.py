@@ -7,16 +7,16 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from polars_regerr.analysis.diagnostics import (
+from polars_regerr.analyses.diagnostics import (
     Diagnostics,
     Extent,
     diagnose,
     extent_of,
     overall_ranking,
 )
-from polars_regerr.analysis.estimates import Estimates
-from polars_regerr.analysis.keys import Column
-from polars_regerr.analysis.measures import (
+from polars_regerr.analyses.result import Result, notes_on_rows, write_page, zeros_column
+from polars_regerr.evaluate.estimates import Estimates
+from polars_regerr.evaluate.measures import (
     COUNTS,
     FALLBACK_LOSS,
     N_MISSING,
@@ -25,13 +25,13 @@ from polars_regerr.analysis.measures import (
     all_measures,
     divides_by_zero,
 )
-from polars_regerr.analysis.models import Metrics, Models, read_metrics
-from polars_regerr.analysis.request import AnalysisOptions, Request, analysis, read_request
-from polars_regerr.analysis.results import Result, notes_on_rows, write_page, zeros_column
 from polars_regerr.io.origins import made_from
 from polars_regerr.metrics.catalogue import traits_of
 from polars_regerr.naming import OVERALL
 from polars_regerr.options import check_choice, check_whole_number
+from polars_regerr.request.keys import Column
+from polars_regerr.request.models import Metrics, Models, read_metrics
+from polars_regerr.request.read import AnalysisOptions, Request, analysis, read_request
 
 _WORST_COLUMNS = ("loss", "excess", "row_share", "error_share")
 

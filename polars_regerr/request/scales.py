@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_regerr.analysis.joins import comparable, comparable_times, open_side, refuse_near_misses
-from polars_regerr.analysis.keys import as_list, require_month_order
 from polars_regerr.io.errors import require_columns
 from polars_regerr.io.source import ColumnUses, Source
 from polars_regerr.metrics.columns import check_dtype
@@ -16,6 +14,8 @@ from polars_regerr.metrics.periods import as_time, faults_of
 from polars_regerr.metrics.rows import absolute, squared
 from polars_regerr.metrics.scaled import season_lag
 from polars_regerr.naming import PRIVATE
+from polars_regerr.request.joins import comparable, comparable_times, open_side, refuse_near_misses
+from polars_regerr.request.keys import as_list, require_month_order
 from polars_regerr.state.execute import clear_errors
 from polars_regerr.state.groups import (
     Array,

@@ -6,13 +6,13 @@ from typing import Any
 
 import polars as pl
 
-from polars_regerr.analysis.joins import comparable, refuse_near_misses
-from polars_regerr.analysis.keys import Cut, as_list
 from polars_regerr.io.errors import require_columns
 from polars_regerr.io.kinds import TIME_TYPES, zone_of
 from polars_regerr.io.scan import open_source
 from polars_regerr.io.source import ColumnUses, Source
 from polars_regerr.naming import PRIVATE, key_in_words
+from polars_regerr.request.joins import comparable, refuse_near_misses
+from polars_regerr.request.keys import Cut, as_list
 from polars_regerr.spelling import argument, option
 from polars_regerr.state.execute import clear_errors
 

@@ -6,16 +6,16 @@ from typing import Any, Literal, Unpack
 import numpy as np
 import polars as pl
 
-from polars_regerr.analysis.estimates import Estimates, Units, nullable
-from polars_regerr.analysis.keys import Column
-from polars_regerr.analysis.measures import N, all_measures
-from polars_regerr.analysis.models import Models, read_metric, reads_forecast
-from polars_regerr.analysis.request import AnalysisOptions, Request, analysis, read_request
-from polars_regerr.analysis.results import About, Result, notes_on_rows, zeros_column
+from polars_regerr.analyses.result import About, Result, notes_on_rows, zeros_column
+from polars_regerr.evaluate.estimates import Estimates, Units, nullable
+from polars_regerr.evaluate.measures import N, all_measures
 from polars_regerr.inference.intervals import p_values
 from polars_regerr.metrics.catalogue import Metric, options_of, traits_of
 from polars_regerr.metrics.quantiles import USUAL_LEVEL
 from polars_regerr.options import check_choice
+from polars_regerr.request.keys import Column
+from polars_regerr.request.models import Models, read_metric, reads_forecast
+from polars_regerr.request.read import AnalysisOptions, Request, analysis, read_request
 from polars_regerr.spelling import metric_option, option
 from polars_regerr.state.groups import Array, ignoring_float_errors
 from polars_regerr.state.limits import MOST_RANKED_MODELS

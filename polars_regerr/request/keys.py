@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from polars_regerr.analysis.clocks import first_instant, repeats_midnight
 from polars_regerr.io.errors import require_columns
 from polars_regerr.io.kinds import TIME_TYPES, zone_of
 from polars_regerr.io.text.values import MONTH_NAMES
 from polars_regerr.metrics.forecasts import Forecast
 from polars_regerr.naming import OVERALL, Grouping
 from polars_regerr.options import as_expression
+from polars_regerr.request.clocks import first_instant, repeats_midnight
 from polars_regerr.spelling import advice, option
 
 Column = str | pl.Expr

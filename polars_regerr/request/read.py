@@ -10,32 +10,6 @@ from typing import Any, Literal, NamedTuple, TypedDict, TypeVar, cast
 
 import polars as pl
 
-from polars_regerr.analysis.keys import (
-    By,
-    Column,
-    Cut,
-    Key,
-    KeyResolver,
-    as_list,
-    flattened,
-    named_columns,
-)
-from polars_regerr.analysis.models import (
-    Model,
-    Models,
-    custom_columns,
-    option_columns,
-    read_models,
-    reads_forecast,
-)
-from polars_regerr.analysis.shapes import (
-    BACKTEST_KEYS,
-    MODEL,
-    WEIGHT,
-    refuse_sums_over_cutoffs,
-    sum_rows,
-    widen,
-)
 from polars_regerr.io.conditions import parse_condition, rows_where
 from polars_regerr.io.errors import require_columns
 from polars_regerr.io.origins import Origin
@@ -51,6 +25,32 @@ from polars_regerr.options import (
     check_whole_number,
     refuse_unknown_options,
     spell_out_options,
+)
+from polars_regerr.request.keys import (
+    By,
+    Column,
+    Cut,
+    Key,
+    KeyResolver,
+    as_list,
+    flattened,
+    named_columns,
+)
+from polars_regerr.request.models import (
+    Model,
+    Models,
+    custom_columns,
+    option_columns,
+    read_models,
+    reads_forecast,
+)
+from polars_regerr.request.shapes import (
+    BACKTEST_KEYS,
+    MODEL,
+    WEIGHT,
+    refuse_sums_over_cutoffs,
+    sum_rows,
+    widen,
 )
 from polars_regerr.spelling import advice, argument, option
 from polars_regerr.state.clusters import CLUSTER, cluster_key

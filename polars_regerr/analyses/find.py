@@ -7,18 +7,18 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
-from polars_regerr.analysis.estimates import Estimates
-from polars_regerr.analysis.keys import Column, as_list, named_columns
-from polars_regerr.analysis.leaderboard import nominal_level
-from polars_regerr.analysis.measures import N, Recorded, all_measures
-from polars_regerr.analysis.models import option_columns, read_metric
-from polars_regerr.analysis.request import AnalysisOptions, Request, analysis, read_request
-from polars_regerr.analysis.results import About, Result, notes_on_rows, zeros_column
+from polars_regerr.analyses.leaderboard import nominal_level
+from polars_regerr.analyses.result import About, Result, notes_on_rows, zeros_column
+from polars_regerr.evaluate.estimates import Estimates
+from polars_regerr.evaluate.measures import N, Recorded, all_measures
 from polars_regerr.inference.intervals import FEWEST_UNITS
 from polars_regerr.metrics.catalogue import Metric, traits_of
 from polars_regerr.metrics.forecasts import Forecast
 from polars_regerr.naming import PRIVATE, Grouping
 from polars_regerr.options import check_whole_number
+from polars_regerr.request.keys import Column, as_list, named_columns
+from polars_regerr.request.models import option_columns, read_metric
+from polars_regerr.request.read import AnalysisOptions, Request, analysis, read_request
 from polars_regerr.search.confirm import Confirmed, Losses, confirmed_segments
 from polars_regerr.search.features import Feature, can_search
 from polars_regerr.spelling import argument

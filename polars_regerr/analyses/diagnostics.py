@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from polars_regerr.analysis.leaderboard import can_rank, rank_models
-from polars_regerr.analysis.request import Request, Sampling, independent_units
-from polars_regerr.analysis.results import Result
-from polars_regerr.analysis.shapes import MODEL
+from polars_regerr.analyses.leaderboard import can_rank, rank_models
+from polars_regerr.analyses.result import Result
 from polars_regerr.io.kinds import time_column
 from polars_regerr.naming import PRIVATE, Grouping
+from polars_regerr.request.read import Request, Sampling, independent_units
+from polars_regerr.request.shapes import MODEL
 from polars_regerr.search.features import NAMES_A_THING
 from polars_regerr.state.clusters import CLUSTER
 from polars_regerr.state.execute import clear_errors

@@ -4,15 +4,15 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from polars_regerr.analysis.estimates import Estimates, nullable
-from polars_regerr.analysis.keys import Column
-from polars_regerr.analysis.measures import N, measures_of
-from polars_regerr.analysis.models import Models, read_metric
-from polars_regerr.analysis.request import AnalysisOptions, analysis, read_request
-from polars_regerr.analysis.results import About, Result, notes_on_rows, zeros_column
+from polars_regerr.analyses.result import About, Result, notes_on_rows, zeros_column
+from polars_regerr.evaluate.estimates import Estimates, nullable
+from polars_regerr.evaluate.measures import N, measures_of
 from polars_regerr.inference.intervals import benjamini_hochberg, interval, p_values
 from polars_regerr.metrics.catalogue import Metric, Traits
 from polars_regerr.naming import PRIVATE
+from polars_regerr.request.keys import Column
+from polars_regerr.request.models import Models, read_metric
+from polars_regerr.request.read import AnalysisOptions, analysis, read_request
 
 _OWN_COLUMNS = (
     *("grouping", "y_pred", "n", "difference", "low", "high"),

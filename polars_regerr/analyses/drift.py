@@ -7,24 +7,24 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 import polars as pl
 
-from polars_regerr.analysis.estimates import Estimates, nullable
-from polars_regerr.analysis.keys import Column, require_month_order
-from polars_regerr.analysis.measures import (
+from polars_regerr.analyses.result import About, Result, notes_on_values, zeros_column
+from polars_regerr.analyses.summarize import as_summary
+from polars_regerr.evaluate.estimates import Estimates, nullable
+from polars_regerr.evaluate.measures import (
     ACTUALS,
     N_MISSING,
     ZERO_ACTUALS,
     N,
     with_count_of_actuals,
 )
-from polars_regerr.analysis.models import Models, read_metric
-from polars_regerr.analysis.request import AnalysisOptions, Request, analysis, read_request
-from polars_regerr.analysis.results import About, Result, notes_on_values, zeros_column
-from polars_regerr.analysis.summary import as_summary
 from polars_regerr.inference.intervals import benjamini_hochberg, first_of
 from polars_regerr.inference.usual import FEWEST_PERIODS, usual_range
 from polars_regerr.metrics.catalogue import Metric, traits_of
 from polars_regerr.naming import OVERALL, PRIVATE, Grouping, key_text
 from polars_regerr.options import check_choice, check_share, check_whole_number
+from polars_regerr.request.keys import Column, require_month_order
+from polars_regerr.request.models import Models, read_metric
+from polars_regerr.request.read import AnalysisOptions, Request, analysis, read_request
 from polars_regerr.spelling import argument, option
 from polars_regerr.state.groups import (
     Array,

@@ -1,1 +1,0 @@
-"""Reports, summaries, intervals and comparisons, for any metric without knowing one."""

@@ -1,0 +1,1 @@
+"""From a `Question` and any `Evidence` to `Estimates`."""

@@ -1,0 +1,1 @@
+"""From the arguments of an analysis to a `Question` and the `Predictions` that answer it."""

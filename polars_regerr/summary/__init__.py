@@ -1,0 +1,1 @@
+"""Stored state as `Evidence`: its settings, its file and its merge."""
