@@ -11,8 +11,22 @@ import polars as pl
 
 from polars_regerr.spelling import argument
 
+Column = str | pl.Expr
 
-def as_expression(column: str | pl.Expr) -> pl.Expr:
+
+def as_list(value: Any) -> list[Any]:
+    """None, one item or several, as a list."""
+    if value is None:
+        return []
+    if isinstance(value, Iterator):
+        raise TypeError(
+            "pass columns, keys and metrics as a list; an iterator can be read only once"
+        )
+    is_one = isinstance(value, str | pl.Expr) or not isinstance(value, Iterable)
+    return [value] if is_one else list(value)
+
+
+def as_expression(column: Column) -> pl.Expr:
     """Take a string as a column name."""
     return pl.col(column) if isinstance(column, str) else column
 

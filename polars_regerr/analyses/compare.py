@@ -4,15 +4,18 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from polars_regerr.analyses.result import About, Result, notes_on_rows, zeros_column
+from polars_regerr.analyses.result import About, Result
 from polars_regerr.evaluate.estimates import Estimates, nullable
-from polars_regerr.evaluate.measures import N, measures_of
+from polars_regerr.evaluate.measures import N, Slot
+from polars_regerr.evaluate.notes import notes_on_rows
 from polars_regerr.inference.intervals import benjamini_hochberg, interval, p_values
-from polars_regerr.metrics.catalogue import Metric, Traits
+from polars_regerr.metrics.catalogue import Traits
+from polars_regerr.metrics.metric import MetricLike
 from polars_regerr.naming import PRIVATE
-from polars_regerr.request.keys import Column
+from polars_regerr.options import Column, check_share
+from polars_regerr.request.arguments import AnalysisOptions, Arguments, analysis, require_pairs
 from polars_regerr.request.models import Models, read_metric
-from polars_regerr.request.read import AnalysisOptions, analysis, read_request
+from polars_regerr.request.read import read_request
 
 _OWN_COLUMNS = (
     *("grouping", "y_pred", "n", "difference", "low", "high"),
@@ -27,7 +30,7 @@ def compare(
     y_pred: Models,
     *,
     baseline: str,
-    metric: str | Metric = "mae",
+    metric: MetricLike = "mae",
     ci: float = 0.95,
     **options: Unpack[AnalysisOptions],
 ) -> Result:
@@ -60,56 +63,49 @@ def compare(
     >>> result.select("difference", "low", "high", "assumption").row(0)
     (-1.5, -1.74, -1.26, 'independent rows')
     """
+    check_share("ci", ci)
+    require_pairs(options, "compare")
     (name,) = chosen = read_metric(metric)
-    request = read_request(
-        source,
-        y_true,
-        y_pred,
-        chosen,
-        options,
-        reserved=_OWN_COLUMNS,
-        ci=ci,
-        baseline=baseline,
-        needs_pairs="compare",
-    )
-    rivals = [model for model in request.models if model != baseline]
-    if not rivals or request.sampling is None:
-        raise ValueError(
-            f"compare needs a level ci, and a model other than the baseline {baseline!r}"
-        )
+    arguments = Arguments(y_true, y_pred, chosen, options, baseline)
+    question, rows = read_request(source, arguments, _OWN_COLUMNS, ci)
+    if not (rivals := [model for model in rows.models if model != baseline]):
+        raise ValueError(f"compare needs a model other than the baseline {baseline!r}")
     # The baseline is measured once for each rival, on the rows of that pair.
     against = {model: f"{PRIVATE}baseline of {model}" for model in rivals}
     measures = {
-        (label, measure_name): measure
+        (label, measure.name): measure
         for model in rivals
-        for label, measured in ((model, model), (against[model], baseline))
-        for measure_name, measure in measures_of(request, measured, [model, baseline]).items()
+        for label, measured, other in ((model, model, baseline), (against[model], baseline, model))
+        for measure in rows.measures(question, measured, [other]).values()
     }
-    estimates = Estimates(request, measures, [[(m, name), (against[m], name)] for m in rivals])
-
-    def columns_of(model: str) -> dict[str, pl.Series]:
-        ours, theirs = (model, name), (against[model], name)
-        difference = estimates.value(ours) - estimates.value(theirs)
-        errors = estimates.errors((ours, 1.0), (theirs, -1.0))
-        low, high = interval(difference.to_numpy(), errors, ci, Traits())
-        why = estimates.why_null(ours).fill_null(estimates.why_null(theirs)).fill_null(errors.why)
-        return {
-            N: estimates.value((model, N)),
-            "difference": difference,
-            "low": nullable(low),
-            "high": nullable(high),
-            "p_value": nullable(p_values(difference.to_numpy(), errors.se, errors.df)),
-            "note": why,
-        } | zeros_column(estimates, model)
-
-    table = estimates.table(columns_of, rivals).with_columns(
-        p_adjusted=benjamini_hochberg(pl.col("p_value")),
-        assumption=pl.lit(request.sampling.assumption),
+    pairs = {model: [(model, name), (against[model], name)] for model in rivals}
+    estimates = Estimates(question, rows, measures, list(pairs.values()))
+    assumption = question.sampling.assumption
+    table = estimates.grid.table(lambda model: _differences(estimates, pairs[model], ci), rivals)
+    table = table.with_columns(
+        p_adjusted=benjamini_hochberg(pl.col("p_value")), assumption=pl.lit(assumption)
     )
     notes = [
         f"difference is the model's {name} minus that of {baseline}, on the n rows that both "
-        f"predicted. Intervals and p-values assume {request.sampling.assumption}.",
+        f"predicted. Intervals and p-values assume {assumption}.",
         *notes_on_rows(estimates, rivals),
     ]
-    about = About("compare", request, request.groupings, notes, baseline)
-    return Result(table.select(pl.exclude("note"), "note"), about)
+    return Result(
+        table.select(pl.exclude("note"), "note"), About("compare", estimates, notes, baseline)
+    )
+
+
+def _differences(estimates: Estimates, pair: list[Slot], level: float) -> dict[str, pl.Series]:
+    ours, theirs = pair
+    difference = estimates.value(ours) - estimates.value(theirs)
+    errors = estimates.errors({ours: 1.0, theirs: -1.0})
+    low, high = interval(difference.to_numpy(), errors, level, Traits())
+    why = estimates.why_null(ours).fill_null(estimates.why_null(theirs)).fill_null(errors.why)
+    return {
+        N: estimates.value((ours[0], N)),
+        "difference": difference,
+        "low": nullable(low),
+        "high": nullable(high),
+        "p_value": nullable(p_values(difference.to_numpy(), errors.se, errors.df)),
+        "note": why,
+    } | estimates.zero_actuals(ours[0])

@@ -2,21 +2,23 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from polars_regerr.analyses.leaderboard import can_rank, rank_models
-from polars_regerr.analyses.result import Result
+from polars_regerr.evaluate.estimates import Estimates
+from polars_regerr.evaluate.grid import MODEL
+from polars_regerr.evaluate.measures import FALLBACK_LOSS
+from polars_regerr.evaluate.model import Model
+from polars_regerr.evaluate.question import Question
 from polars_regerr.io.kinds import time_column
-from polars_regerr.naming import PRIVATE, Grouping
-from polars_regerr.request.read import Request, Sampling, independent_units
-from polars_regerr.request.shapes import MODEL
+from polars_regerr.metrics.rows import absolute_error
+from polars_regerr.naming import PRIVATE
+from polars_regerr.request.predictions import Predictions
 from polars_regerr.search.features import NAMES_A_THING
-from polars_regerr.state.clusters import CLUSTER
 from polars_regerr.state.execute import clear_errors
+from polars_regerr.state.extent import Extent
 from polars_regerr.state.groups import Array
 
 SAMPLED_ROWS = 100_000
@@ -24,16 +26,9 @@ _CALIBRATION_BINS = 12
 _ERROR_BINS = 41
 _TAIL = 0.005
 _LARGEST = 10
-_TRUE, _WEIGHT, _ERROR = (PRIVATE * 2 + name for name in ("true", "weight", "error"))
-
-
-class Extent(NamedTuple):
-    """How many rows there are, and the range of their first column of times."""
-
-    rows: int | None
-    time: str | None = None
-    first: Any = None
-    last: Any = None
+_TRUE, _WEIGHT, _ERROR, _CHECKSUM = (
+    PRIVATE * 2 + name for name in ("true", "weight", "error", "checksum")
+)
 
 
 class Fit(NamedTuple):
@@ -58,107 +53,119 @@ class Diagnostics(NamedTuple):
     is_sampled: bool
 
 
-def overall_ranking(request: Request, metrics: Sequence[str]) -> Result | None:
-    """The leaderboard by the first of `metrics` that ranks, if the models' rows can be paired."""
-    names = [name for name in metrics if can_rank(request.metrics[name])]
-    if not names or request.is_stacked or request.stored is not None or len(request.models) < 2:
-        return None
-    return rank_models(
-        replace(
-            request,
-            metrics={names[0]: request.metrics[names[0]]},
-            groupings=[Grouping()],
-            sampling=request.sampling or Sampling(0.95, independent_units(request)),
-            executor=None,
-        )
+def diagnose(
+    estimates: Estimates, rows: Predictions, models: Sequence[str], leader: str
+) -> Diagnostics:
+    """Read the rows behind some estimates again, for the charts of `models`."""
+    time = time_column(rows.schema)
+    labels = _labels(estimates.question, rows, time)
+    numbers = _numbers(rows, models) | {_CHECKSUM: _checksum(estimates.question, rows)}
+    query = rows.source.frame.select(
+        **labels, **rows.model_key, **{name: c.cast(pl.Float64) for name, c in numbers.items()}
     )
+    error = pl.col(_column(rows, leader)) - pl.col(_TRUE)
+    size = pl.when(_rows_of(rows, leader)).then(error.abs().fill_nan(None))
+    share = min(SAMPLED_ROWS / max(estimates.extent.rows, 1), 1)
+    with clear_errors(rows.source):
+        sample, largest, extent, checksum = _read(query, share, size, time)
+    _require_same_rows(estimates, extent, checksum)
 
-
-def extent_of(request: Request) -> Extent:
-    """The rows and dates of a request."""
-    frame = request.source.frame if request.stored is None else request.stored.lazy()
-    time = time_column(frame.collect_schema())
-    ends = (
-        []
-        if time is None
-        else [pl.col(time).min().alias("first"), pl.col(time).max().alias("last")]
-    )
-    with clear_errors(request.source):
-        rows, *found = frame.select(pl.len(), *ends).collect().row(0)
-    return Extent(rows if request.stored is None else None, time, *found)
-
-
-def diagnose(request: Request, models: Sequence[str], leader: str, count: int) -> Diagnostics:
-    """Read the rows, of which there are about `count`, for the charts of `models`."""
-    schema = request.source.frame.collect_schema()
-    time = time_column(schema)
-    forecasts = {
-        m: request.models.get(m, next(iter(request.models.values()))) for m in {*models, leader}
+    errors = {
+        model: sample.filter(_rows_of(rows, model))
+        .with_columns((pl.col(_column(rows, model)) - pl.col(_TRUE)).alias(_ERROR))
+        .filter(pl.col(_ERROR).is_finite())
+        for model in models
     }
-    numbers = {
-        _TRUE: request.true,
-        _WEIGHT: pl.lit(1) if request.weight is None else request.weight,
-    }
-    prefix = {
-        model: PRIVATE if request.is_stacked else f"{PRIVATE}{model}{PRIVATE}"
-        for model in forecasts
-    }
-    for model, columns in forecasts.items():
-        numbers[prefix[model]] = columns.point()
-        numbers |= {f"{prefix[model]}{a}": q for a, q in columns.forecast.levels.items()}
-    names = [n for n in schema if n == time or (re.search(NAMES_A_THING, n) and PRIVATE not in n)]
-    labels = {name: pl.col(name) for name in names} | {
-        name: key
-        for name, key in request.keys.items()
-        if name != CLUSTER and not (time and key.meta.root_names() == [time] and name != time)
-    }
-    query = request.source.frame.select(
-        **labels, **{n: c.cast(pl.Float64) for n, c in numbers.items()}
-    )
-
-    def rows_of(model: str) -> pl.Expr:
-        is_model = pl.col(MODEL).cast(pl.String) == model if request.is_stacked else pl.lit(True)
-        return is_model & (pl.col(_WEIGHT) > 0)
-
-    error = pl.col(prefix[leader]) - pl.col(_TRUE)
-    size = pl.when(rows_of(leader)).then(error.abs().fill_nan(None))
-    random, share = np.random.default_rng(0), min(SAMPLED_ROWS / max(count, 1), 1)
-    empty = pl.DataFrame(schema=query.collect_schema())
-    samples, largest, rows, least = [empty], empty, 0, -1.0
-    times: list[Any] = []
-    with clear_errors(request.source):
-        for batch in query.collect_batches():
-            rows += batch.height
-            samples.append(
-                batch[
-                    np.sort(random.choice(batch.height, round(batch.height * share), replace=False))
-                ]
-            )
-            largest = pl.concat([largest, batch.filter(size > least)]).top_k(_LARGEST, by=size)
-            least = largest.select(size.min()).item() if largest.height == _LARGEST else least
-            times += [batch[time].min(), batch[time].max()] if time and batch[time].count() else []
-    sample = pl.concat(samples)
-
-    def complete(model: str) -> pl.DataFrame:
-        both = sample.filter(rows_of(model)).with_columns(
-            (pl.col(prefix[model]) - pl.col(_TRUE)).alias(_ERROR)
-        )
-        return both.filter(pl.col(_ERROR).is_finite())
-
-    drawn = {model: found for model in models if (found := complete(model)).height}
-    errors = np.concatenate([[0.0], *(each[_ERROR].to_numpy() for each in drawn.values())])
+    pooled = np.concatenate([[0.0], *(each[_ERROR].to_numpy() for each in errors.values())])
     # The most extreme errors would squeeze the rest into one bin.
-    reach = float(np.quantile(abs(errors), 1 - 2 * _TAIL)) or 1.0
+    reach = float(np.quantile(abs(pooled), 1 - 2 * _TAIL)) or 1.0
     edges = np.linspace(-reach, reach, _ERROR_BINS + 1)
     fits = {
-        m: _fit(each, prefix[m], list(forecasts[m].forecast.levels), edges)
-        for m, each in drawn.items()
+        model: _fit(each, _column(rows, model), list(_model(rows, model).forecast.levels), edges)
+        for model, each in errors.items()
+        if each.height
     }
     shown = largest.sort(size, descending=True).select(
-        *(name for name in labels if name != MODEL), _TRUE, prefix[leader], error.alias(_ERROR)
+        *labels, _TRUE, _column(rows, leader), error.alias(_ERROR)
     )
-    extent = Extent(rows, time, min(times, default=None), max(times, default=None))
     return Diagnostics(extent, fits, edges, shown, share < 1)
+
+
+def _model(rows: Predictions, name: str) -> Model:
+    return rows.models[next(iter(rows.models)) if rows.model_key else name]
+
+
+def _column(rows: Predictions, model: str) -> str:
+    """The name of a model's point. Those of its quantiles end in their levels."""
+    return PRIVATE if rows.model_key else f"{PRIVATE}{model}{PRIVATE}"
+
+
+def _rows_of(rows: Predictions, model: str) -> pl.Expr:
+    is_model = pl.col(MODEL).cast(pl.String) == model if rows.model_key else pl.lit(True)
+    return is_model & (pl.col(_WEIGHT) > 0)
+
+
+def _labels(question: Question, rows: Predictions, time: str | None) -> dict[str, pl.Expr]:
+    """What tells a reader which row it is: its time, its identifiers and its keys."""
+    names = [
+        n for n in rows.schema if n == time or (re.search(NAMES_A_THING, n) and PRIVATE not in n)
+    ]
+    return {name: pl.col(name) for name in names} | {
+        name: key
+        for name, key in question.keys.items()
+        if name not in question.sampling.keys and (name == time or key.meta.root_names() != [time])
+    }
+
+
+def _numbers(rows: Predictions, models: Sequence[str]) -> dict[str, pl.Expr]:
+    weight = pl.lit(1) if rows.weight is None else rows.weight
+    numbers = {_TRUE: _model(rows, models[0]).true, _WEIGHT: weight}
+    for name in models:
+        model, column = _model(rows, name), _column(rows, name)
+        numbers[column] = model.point()
+        numbers |= {f"{column}{level}": each for level, each in model.forecast.levels.items()}
+    return numbers
+
+
+def _read(
+    query: pl.LazyFrame, share: float, size: pl.Expr, time: str | None
+) -> tuple[pl.DataFrame, pl.DataFrame, Extent, float]:
+    """A random `share` of the rows, those of the largest `size`, the extent and the checksum."""
+    random, empty = np.random.default_rng(0), pl.DataFrame(schema=query.collect_schema())
+    samples, largest, least, extent, checksum = [empty], empty, -1.0, Extent(), 0.0
+    for batch in query.collect_batches():
+        drawn = random.choice(batch.height, round(batch.height * share), replace=False)
+        samples.append(batch[np.sort(drawn)])
+        largest = pl.concat([largest, batch.filter(size > least)]).top_k(_LARGEST, by=size)
+        least = largest.select(size.min()).item() if largest.height == _LARGEST else least
+        extent = extent.including(Extent.of(batch, time))
+        checksum += float(batch[_CHECKSUM].sum())
+    return pl.concat(samples), largest, extent, checksum
+
+
+def _checksum(question: Question, rows: Predictions) -> pl.Expr:
+    """Each row's part of the models' total absolute errors, each times the model's position."""
+    parts = []
+    for position, name in enumerate(rows.models, 1):
+        model = rows.measures(question, name, ())[FALLBACK_LOSS].model
+        parts.append(absolute_error(model.true, model.point()) * position)
+    weight = pl.lit(1.0) if rows.weight is None else rows.weight.cast(pl.Float64)
+    return pl.when(weight != 0).then(pl.sum_horizontal(parts) * weight)
+
+
+def _require_same_rows(estimates: Estimates, extent: Extent, checksum: float) -> None:
+    """A page must not draw other rows than those of its table, whatever their source."""
+    overall = estimates.rows.segments.by_grouping[0].size
+    expected = sum(
+        position * float(estimates.rows.totals((model, FALLBACK_LOSS))[0][:overall].sum())
+        for position, model in enumerate(estimates.evidence.models, 1)
+    )
+    is_same = np.isclose(checksum, expected, rtol=1e-9, atol=0, equal_nan=True)
+    if extent.rows != estimates.extent.rows or not is_same:
+        raise ValueError(
+            "the rows have changed since the report was made, so its page would contradict its "
+            "table; make the report again, and seed any sampling in its source"
+        )
 
 
 def _fit(rows: pl.DataFrame, predicted: str, levels: list[float], edges: Array) -> Fit:

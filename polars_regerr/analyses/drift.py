@@ -7,24 +7,22 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 import polars as pl
 
-from polars_regerr.analyses.result import About, Result, notes_on_values, zeros_column
+from polars_regerr.analyses.result import About, Result
 from polars_regerr.analyses.summarize import as_summary
 from polars_regerr.evaluate.estimates import Estimates, nullable
-from polars_regerr.evaluate.measures import (
-    ACTUALS,
-    N_MISSING,
-    ZERO_ACTUALS,
-    N,
-    with_count_of_actuals,
-)
+from polars_regerr.evaluate.evidence import Evidence
+from polars_regerr.evaluate.measures import ACTUALS, N_MISSING, ZERO_ACTUALS, N
+from polars_regerr.evaluate.notes import notes_on_values
+from polars_regerr.evaluate.question import Question
 from polars_regerr.inference.intervals import benjamini_hochberg, first_of
 from polars_regerr.inference.usual import FEWEST_PERIODS, usual_range
-from polars_regerr.metrics.catalogue import Metric, traits_of
+from polars_regerr.metrics.metric import Metric, MetricLike
 from polars_regerr.naming import OVERALL, PRIVATE, Grouping, key_text
-from polars_regerr.options import check_choice, check_share, check_whole_number
-from polars_regerr.request.keys import Column, require_month_order
+from polars_regerr.options import Column, check_choice, check_share, check_whole_number
+from polars_regerr.request.arguments import AnalysisOptions, Arguments, analysis
+from polars_regerr.request.keys import require_month_order
 from polars_regerr.request.models import Models, read_metric
-from polars_regerr.request.read import AnalysisOptions, Request, analysis, read_request
+from polars_regerr.request.read import read_request
 from polars_regerr.spelling import argument, option
 from polars_regerr.state.groups import (
     Array,
@@ -34,6 +32,7 @@ from polars_regerr.state.groups import (
     positions,
 )
 from polars_regerr.state.limits import require_dense
+from polars_regerr.summary.evidence import evidence_of, question_for, stored_metrics
 
 _PERIOD = f"{PRIVATE}period"
 _OWN_COLUMNS = (
@@ -52,7 +51,7 @@ def drift(
     y_pred: Models | None = None,
     *,
     period: Column,
-    metric: str | Metric = "mae",
+    metric: MetricLike = "mae",
     at: Any = None,
     lookback: int = 28,
     ci: float = 0.95,
@@ -97,38 +96,90 @@ def drift(
     """
     check_whole_number("lookback", lookback, least=FEWEST_PERIODS)
     check_share("ci", ci)
-    request = _request(source, y_true, y_pred, period, metric, options)
-    ((name, metric),) = request.metrics.items()
-    if len(request.period) != 1:
-        raise ValueError(f"{argument('period')} must be one key; got {list(request.period)}")
-    if any(request.period[0] in grouping.keys for grouping in request.groupings):
-        raise ValueError(f"the period {request.period[0]!r} cannot also be a key of by")
-    timed = replace(
-        request,
-        groupings=[Grouping((*grouping.keys, _PERIOD)) for grouping in request.groupings],
-        keys={**request.keys, _PERIOD: request.keys[request.period[0]]},
-    )
-    estimates = Estimates(timed, with_count_of_actuals(timed))
-    names = {
-        ours.name: theirs.name
-        for ours, theirs in zip(timed.groupings, request.groupings, strict=True)
-    }
-    measured = {N: N, N_MISSING: N_MISSING, ACTUALS: ACTUALS, "value": name}
-    table = estimates.table(
-        lambda model: (
-            {column: estimates.value((model, measure)) for column, measure in measured.items()}
-            | zeros_column(estimates, model)
-        )
-    ).with_columns(pl.col("grouping").replace(names))
-    untimed = table.filter(pl.col("grouping") == OVERALL, pl.col(_PERIOD).is_null())
+    question, evidence = _read(source, y_true, y_pred, period, metric, options)
+    ((name, chosen),) = question.metrics.items()
+    if len(question.period) != 1:
+        raise ValueError(f"{argument('period')} must be one key; got {list(question.period)}")
+    (key,) = question.period
+    if any(key in grouping.keys for grouping in question.groupings):
+        raise ValueError(f"the period {key!r} cannot also be a key of by")
+    estimates, table = _by_period(question, evidence)
     periods, later = _periods(table, at, lookback)
+    judged, values = _judged_segments(table, periods, chosen, ci)
 
-    labels = [c for c in table.columns[: table.columns.index(N)] if c != _PERIOD]
+    history = History(key_text(periods[-1]), periods, values)
+    notes = [f"{name} at {key} {history.at}, against the {len(periods) - 1} periods before it."]
+    notes += evidence.source.notes
+    if later:
+        notes.append(f"{later:,} later period{'s have' if later > 1 else ' has'} no actuals yet.")
+    untimed = table.filter(pl.col("grouping") == OVERALL, pl.col(_PERIOD).is_null())
+    if count := untimed.select((pl.col(N) + pl.col(N_MISSING)).max()).item():
+        notes.append(f"Rows left out for a missing {key}: {count:,}.")
+    notes += notes_on_values(estimates)
+    return Result(judged, About("drift", estimates, notes, history, question))
+
+
+class History(NamedTuple):
+    """What was judged."""
+
+    at: str
+    periods: pl.Series
+    values: Array
+    """For each row of the result, its value in each period."""
+
+
+def _read(
+    source: Any,
+    y_true: Column | None,
+    y_pred: Models | None,
+    period: Column,
+    metric: MetricLike,
+    options: AnalysisOptions,
+) -> tuple[Question, Evidence]:
+    """The question and its evidence, which is rows or summaries."""
+    if (summary := as_summary(source)) is None:
+        if y_true is None or y_pred is None:
+            raise TypeError("drift needs y_true and y_pred, unless it reads summaries")
+        arguments = Arguments(y_true, y_pred, read_metric(metric), options, period=period)
+        return read_request(source, arguments, _OWN_COLUMNS)
+    given = [name for name, value in options.items() if value is not None]
+    if of_rows := [name for name in given if name not in ("by", "per", "executor")]:
+        raise ValueError(f"{option(of_rows[0])} needs the rows, which a summary doesn't keep")
+    if y_true is not None:
+        check_choice("y_true of this summary", y_true, [summary.settings["y_true"]])
+    asked = metric if isinstance(metric, str) else dict.fromkeys(read_metric(metric), metric)
+    evidence, metrics = evidence_of(summary.stored, y_pred), stored_metrics(summary.settings, asked)
+    by, per = options.get("by"), options.get("per")
+    return question_for(evidence, metrics, _OWN_COLUMNS, by=by, per=per, period=period), evidence
+
+
+def _by_period(question: Question, evidence: Evidence) -> tuple[Estimates, pl.DataFrame]:
+    """The counts and the `value` of each segment and model in each period."""
+    timed = {Grouping((*grouping.keys, _PERIOD)): grouping for grouping in question.groupings}
+    keys = {**question.keys, _PERIOD: question.keys[question.period[0]]}
+    measures = evidence.all_measures(question, actuals=True)
+    estimates = Estimates(replace(question, groupings=list(timed), keys=keys), evidence, measures)
+    shown = {N: N, N_MISSING: N_MISSING, ACTUALS: ACTUALS, "value": next(iter(question.metrics))}
+
+    def columns_of(model: str) -> dict[str, pl.Series]:
+        columns = {column: estimates.value((model, name)) for column, name in shown.items()}
+        return columns | estimates.zero_actuals(model)
+
+    names = {ours.name: theirs.name for ours, theirs in timed.items()}
+    return estimates, estimates.grid.table(columns_of).with_columns(
+        pl.col("grouping").replace(names)
+    )
+
+
+def _judged_segments(
+    table: pl.DataFrame, periods: pl.Series, metric: Metric, ci: float
+) -> tuple[pl.DataFrame, Array]:
+    """The result, most surprising first, and for each of its rows the value in each period."""
+    labels = [name for name in table.columns[: table.columns.index(N)] if name != _PERIOD]
     step = positions(table, periods.to_frame(), table.height)
     is_used = (step >= 0) & (table[N] + table[N_MISSING] > 0).to_numpy()
     table, step = table.filter(is_used), step[is_used]
     segments = Groups.of(columns_named(table, labels), table.height)
-
     sizes = {"segments": segments.size, "periods": len(periods)}
     require_dense(sizes, table.height, "take coarser segments or fewer periods")
 
@@ -144,61 +195,7 @@ def drift(
     judged = columns_named(table, labels)[segments.some_row].with_columns(**columns)
     ranked = judged.with_row_index(_PERIOD)[np.argsort(segments.some_row)]
     ranked = ranked.sort("p_value", nulls_last=True, maintain_order=True)
-    shown = key_text(periods[-1])
-    notes = [
-        f"{name} at {request.period[0]} {shown}, against the {len(periods) - 1} periods before it.",
-        *request.notes,
-    ]
-    if later:
-        notes.append(f"{later:,} later period{'s have' if later > 1 else ' has'} no actuals yet.")
-    if count := untimed.select((pl.col(N) + pl.col(N_MISSING)).max()).item():
-        notes.append(f"Rows left out for a missing {request.period[0]}: {count:,}.")
-    notes += notes_on_values(estimates)
-    history = History(shown, periods, values[ranked[_PERIOD].to_numpy()])
-    return Result(ranked.drop(_PERIOD), About("drift", request, request.groupings, notes, history))
-
-
-class History(NamedTuple):
-    """What was judged."""
-
-    at: str
-    periods: pl.Series
-    values: Array
-    """For each row of the result, its value in each period."""
-
-
-def _request(
-    source: Any,
-    y_true: Column | None,
-    y_pred: Models | None,
-    period: Column,
-    metric: str | Metric,
-    options: AnalysisOptions,
-) -> Request:
-    chosen = read_metric(metric) if not isinstance(metric, str) else None
-    if (summary := as_summary(source)) is not None:
-        for name in (
-            n
-            for n, value in options.items()
-            if value is not None and n not in ("by", "per", "executor")
-        ):
-            raise ValueError(f"{option(name)} needs the rows, which a summary doesn't keep")
-        if y_true is not None:
-            check_choice("y_true of this summary", y_true, [summary.settings["y_true"]])
-        return summary._request(
-            options.get("by"), y_pred, chosen or metric, options.get("per"), period, _OWN_COLUMNS
-        )
-    if y_true is None or y_pred is None:
-        raise TypeError("drift needs y_true and y_pred, unless it reads summaries")
-    return read_request(
-        source,
-        y_true,
-        y_pred,
-        chosen or read_metric(metric),
-        options,
-        reserved=_OWN_COLUMNS,
-        period=period,
-    )
+    return ranked.drop(_PERIOD), values[ranked[_PERIOD].to_numpy()]
 
 
 def _periods(table: pl.DataFrame, at: Any, lookback: int) -> tuple[pl.Series, int]:
@@ -252,7 +249,7 @@ def _judged(
     values: Array, counts: Array, missing: Array, actuals: Array, metric: Metric, ci: float
 ) -> dict[str, pl.Series]:
     """The result's columns, from a row per segment and a column per period."""
-    traits, value = traits_of(metric), values[:, -1]
+    traits, value = metric.traits, values[:, -1]
     usual = usual_range(values, counts, traits, ci)
     p_value = nullable(usual.p_value)
     adjusted = pl.select(benjamini_hochberg(pl.lit(p_value))).to_series()

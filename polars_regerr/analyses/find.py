@@ -2,30 +2,32 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
 
-from polars_regerr.analyses.leaderboard import nominal_level
-from polars_regerr.analyses.result import About, Result, notes_on_rows, zeros_column
-from polars_regerr.evaluate.estimates import Estimates
-from polars_regerr.evaluate.measures import N, Recorded, all_measures
+from polars_regerr.analyses.result import About, Result
+from polars_regerr.evaluate.estimates import Estimates, excess_of
+from polars_regerr.evaluate.measures import N, Recorded
+from polars_regerr.evaluate.notes import notes_on_rows
+from polars_regerr.evaluate.question import Question
 from polars_regerr.inference.intervals import FEWEST_UNITS
-from polars_regerr.metrics.catalogue import Metric, traits_of
 from polars_regerr.metrics.forecasts import Forecast
+from polars_regerr.metrics.metric import MetricLike
 from polars_regerr.naming import PRIVATE, Grouping
-from polars_regerr.options import check_whole_number
-from polars_regerr.request.keys import Column, as_list, named_columns
-from polars_regerr.request.models import option_columns, read_metric
-from polars_regerr.request.read import AnalysisOptions, Request, analysis, read_request
-from polars_regerr.search.confirm import Confirmed, Losses, confirmed_segments
+from polars_regerr.options import Column, as_expression, as_list, check_whole_number
+from polars_regerr.request.arguments import AnalysisOptions, Arguments, analysis
+from polars_regerr.request.keys import named_columns
+from polars_regerr.request.models import read_metric
+from polars_regerr.request.predictions import Predictions
+from polars_regerr.request.read import read_request
+from polars_regerr.search.confirm import Confirmed, Losses, confirmed_segments, halves
 from polars_regerr.search.features import Feature, can_search
 from polars_regerr.spelling import argument
 from polars_regerr.state.accumulate import Job, in_threads
-from polars_regerr.state.clusters import CLUSTER
 from polars_regerr.state.execute import clear_errors
-from polars_regerr.state.groups import Groups
 from polars_regerr.state.sums import TermInputs
 
 _MOST_SAMPLED_ROWS = 500_000
@@ -40,7 +42,7 @@ def find_segments(
     y_pred: Column | Forecast,
     *,
     features: Column | Sequence[Column] | None = None,
-    metric: str | Metric = "mae",
+    metric: MetricLike = "mae",
     baseline: str | None = None,
     k: int = 10,
     depth: int = 2,
@@ -90,63 +92,49 @@ def find_segments(
     for option, number in {"k": k, "depth": depth, "min_rows": min_rows}.items():
         check_whole_number(option, number, least=1)
     asked = [pl.all()] if features is None else as_list(features)
-    request = read_request(
-        source,
-        y_true,
-        y_pred,
-        read_metric(metric),
-        options,
-        reserved=(),
-        ci=0.95,
-        baseline=baseline,
-        more=asked,
-    )
-    assert request.sampling is not None
-    assumption, request = (
-        request.sampling.assumption,
-        replace(request, is_common=True, sampling=None),
-    )
-    if len(request.models) != 1 + (baseline is not None):
+    ((name, chosen),) = read_metric(metric).items()
+    arguments = Arguments(y_true, y_pred, {name: chosen}, options, baseline, features=asked)
+    question, rows = read_request(source, arguments, (), 0.95)
+    question = replace(question, is_common=True, level=None)
+    if len(rows.models) != 1 + (baseline is not None):
         raise ValueError(
             f"{argument('y_pred')} must be one model, other than the baseline; "
-            f"got {list(request.models)}"
+            f"got {list(rows.models)}"
         )
-    names = _feature_names(request, asked, is_default=features is None)
-    with clear_errors(request.source):
-        sample, losses, share = _sample(request, names, options.get("seed", 0))
+    names = _feature_names(rows, arguments, is_default=features is None)
+    with clear_errors(rows.source):
+        sample, losses, share = _sample(question, rows, names, options.get("seed", 0))
     columns = (sample[_FEATURE + name].alias(name) for name in names)
     usable = [
         f for f in in_threads(Feature.of, columns) if features is not None or not f.is_identifier
     ]
-    ((name, metric),) = request.metrics.items()
-    signs = [1] if traits_of(metric).best in ("low", None) else [1, -1]
+    signs = [1] if chosen.traits.best in ("low", None) else [1, -1]
     if baseline is not None and len(signs) > 1:
         raise ValueError(f"a baseline needs a loss, of which less is better; {name} is none")
-    if len(signs) > 1:
-        losses = losses._replace(loss=losses.loss - (nominal_level(metric) or 0))
+    losses = losses._replace(loss=losses.loss - (chosen.nominal_level or 0))
     fewest = max(round(min_rows * share), FEWEST_UNITS)
     found = confirmed_segments(usable, losses, signs, k, depth, fewest)
-    table, notes = _measured(request, found)
-    against = f", minus that of {baseline}" if baseline else ""
+    estimates, table = _measured(question, rows, found)
+    model, against = next(iter(rows.models)), f", minus that of {baseline}" if baseline else ""
     note = (
-        f"value and rest are the {name} of {next(iter(request.models))}{against}, in the segment "
-        f"and outside it. {len(usable):,} features were searched on {losses.split:,} rows, and "
-        f"segments were confirmed on {len(losses.loss) - losses.split:,} others, assuming "
-        f"{assumption}."
+        f"value and rest are the {name} of {model}{against}, in the segment and outside it. "
+        f"{len(usable):,} features were searched on {losses.split:,} rows, and segments were "
+        f"confirmed on {len(losses.loss) - losses.split:,} others, assuming "
+        f"{question.sampling.assumption}."
     )
-    about = About("find", request, [], [note, *notes], baseline)
+    about = About("find", estimates, [note, *notes_on_rows(estimates, [model])], baseline)
     return Result(table.filter(pl.col(N) >= min_rows), about)
 
 
-def _feature_names(request: Request, asked: Sequence[Column], *, is_default: bool) -> list[str]:
-    schema = request.source.frame.collect_schema()
-    found = dict(each for column in asked for each in named_columns(column, schema))
+def _feature_names(rows: Predictions, arguments: Arguments, *, is_default: bool) -> list[str]:
+    schema = rows.schema
+    found = dict(each for column in arguments.features for each in named_columns(column, schema))
     if is_default:
-        used = [column for role, columns in request.given.items() for _, column in columns]
-        used += [column for model in request.models.values() for column in model.columns]
-        used += [c for name in request.models for c in Forecast.with_bands(name, schema).columns]
+        used = [column for _, column in chain(*rows.written.values())]
+        used += [column for model in rows.models.values() for column in model.predicted]
+        used += [c for name in rows.models for c in Forecast.with_bands(name, schema).columns]
+        used += map(as_expression, arguments.scales)
         taken = {name for column in used for name in column.meta.root_names()}
-        taken |= {str(c) for each in option_columns(request.metrics, "row").values() for c in each}
         found = {n: c for n, c in found.items() if n not in taken and can_search(n, schema[n])}
     for name, column in found.items():
         if not column.meta.eq(pl.col(name)) or not can_search(name, schema[name]):
@@ -158,88 +146,66 @@ def _feature_names(request: Request, asked: Sequence[Column], *, is_default: boo
     return list(found)
 
 
-def _sample(request: Request, features: list[str], seed: int) -> tuple[pl.DataFrame, Losses, float]:
+def _sample(
+    question: Question, rows: Predictions, features: list[str], seed: int
+) -> tuple[pl.DataFrame, Losses, float]:
     """The features and losses of some complete rows, and the share of all rows that is searched."""
-    frame, (name,) = request.source.frame, request.metrics
-    measures = {slot: m for slot, m in all_measures(request).items() if slot[1] == name}
-    recorded = Recorded(measures, frame.collect_schema())
-    means = [statistic.averages for statistic in recorded.statistics.values()]
-    if recorded.unmergeable or not all(s.is_one_mean for s in recorded.statistics.values()):
+    frame, (name,) = rows.source.frame, question.metrics
+    recorded = Recorded({s: m for s, m in rows.all_measures(question).items() if m.name == name})
+    if recorded.unmergeable or not all(each.is_one_mean for each in recorded.statistics.values()):
         raise ValueError(f"{name} is no mean of a loss per row; use one such as mae, mse or bias")
-
-    job = Job(recorded.layout, dict(request.keys), [])
-    rows = frame.select(**job.columns(), **{_FEATURE + f: pl.col(f) for f in features})
+    job = Job(recorded.layout, dict(question.keys), [])
+    query = frame.select(**job.columns(), **{_FEATURE + f: pl.col(f) for f in features})
     count = frame.select(pl.len()).collect().item()
     share = min(_MOST_SAMPLED_ROWS, _MOST_SAMPLED_CELLS // len(features)) / max(count, 1)
     if share < 1:
         # A draw for each row is fair however the file is sorted.
-        draw = pl.col(PRIVATE).hash(seed) < int(share * 2**64)
-        rows = rows.with_row_index(PRIVATE).filter(draw)
-    sample = rows.collect()
+        query = query.with_row_index(PRIVATE).filter(
+            pl.col(PRIVATE).hash(seed) < int(share * 2**64)
+        )
+    sample = query.collect()
 
     inputs = TermInputs(recorded.layout, sample)
-    ((term, total),), *others = means
+    ((term, total),), *others = (each.averages for each in recorded.statistics.values())
     weight = inputs.values(total)
     weighted = inputs.values(term) - sum(inputs.values(theirs) for ((theirs, _),) in others)
     if not np.isfinite(weighted).all():
         raise ValueError(f"the {name} of a row is NaN or infinite; drop or mend such rows first")
-    random = np.random.default_rng(seed)
-    order = random.permutation(np.flatnonzero(weight))
-    if len(order) < 4 * FEWEST_UNITS:
-        raise ValueError(
-            f"a search needs at least {4 * FEWEST_UNITS} complete rows; got {len(order)}"
-        )
-    clusters, split = None, len(order) // 2
-    if CLUSTER in request.keys:
-        # The rows of a cluster stay together, or one half would repeat the other's luck.
-        groups = Groups.of([sample[job.key_column(CLUSTER)].gather(order)], len(order))
-        if groups.size < 2 * FEWEST_UNITS:
-            raise ValueError(
-                f"a search needs at least {2 * FEWEST_UNITS} clusters; got {groups.size}"
-            )
-        is_unseen = (random.permutation(groups.size) % 2 == 1)[groups.ids]
-        halves = np.argsort(is_unseen, kind="stable")
-        order, clusters, split = order[halves], groups.ids[halves], int((~is_unseen).sum())
-    losses = Losses(weighted[order] / weight[order], weight[order], clusters, split)
+    clusters = [sample[job.key_column(key)] for key in question.sampling.keys]
+    order, ids, split = halves(np.flatnonzero(weight), clusters, seed)
+    losses = Losses(weighted[order] / weight[order], weight[order], ids, split)
     return sample[order], losses, min(share, 1) * split / len(order)
 
 
-def _measured(request: Request, found: Sequence[Confirmed]) -> tuple[pl.DataFrame, list[str]]:
+def _measured(
+    question: Question, rows: Predictions, found: Sequence[Confirmed]
+) -> tuple[Estimates, pl.DataFrame]:
     """The segments' figures on all rows, from the engine of reports."""
     conditions = [" AND ".join(condition.sql() for condition in each.segment) for each in found]
     keys = {
         f"{PRIVATE}{i}": pl.sql_expr(text).fill_null(False) for i, text in enumerate(conditions)
     }
-    request = replace(request, keys=keys, groupings=[Grouping(), *(Grouping((k,)) for k in keys)])
-    estimates = Estimates(request, all_measures(request))
-    (name,), (model, *others) = request.metrics, request.models
-    sample = estimates.sample((model, name))
-
-    def sums(of: str) -> list[pl.Series]:
-        (terms,) = sample.recorded.statistics[of, name].averages
-        return [pl.Series(sample.state.columns[term.name]) for term in terms]
-
-    value, (total, size), count = (
-        estimates.value((model, name)),
-        sums(model),
-        estimates.value((model, N)),
-    )
+    question = replace(question, keys=keys, groupings=[Grouping(), *(Grouping((k,)) for k in keys)])
+    estimates = Estimates(question, rows, rows.all_measures(question))
+    (name,), (model, *others) = question.metrics, rows.models
+    value, count = estimates.value((model, name)), estimates.value((model, N))
+    total, weight = estimates.rows.totals((model, name))
     for baseline in others:
-        value, total = value - estimates.value((baseline, name)), total - sums(baseline)[0]
+        value -= estimates.value((baseline, name))
+        total -= estimates.rows.totals((baseline, name))[0]
     # Each segment's row follows that of the rest, after the overall one.
     measured = pl.DataFrame(
         {
             N: count,
             "value": value,
             "rest": value.shift(),
-            "excess": total - total[0] / size[0] * size,
+            "excess": excess_of(total, weight, total[0], weight[0]),
             "row_share": count / count[0],
-            **zeros_column(estimates, model),
+            **estimates.zero_actuals(model),
         }
     ).gather_every(2, 2)
     table = pl.DataFrame({"segment": pl.Series(conditions, dtype=pl.String)}).hstack(measured)
     p_adjusted = pl.Series([each.p_adjusted for each in found], dtype=pl.Float64)
     # A segment was tested without those before it, which can leave it better than all the rest.
     is_worse = table["excess"] * pl.Series([each.sign for each in found], dtype=pl.Int8) > 0
-    table = table.with_columns(p_adjusted=p_adjusted).filter(is_worse)
-    return table, notes_on_rows(estimates, [model])
+    return estimates, table.with_columns(p_adjusted=p_adjusted).filter(is_worse)

@@ -1,21 +1,26 @@
 """Which model is best, and which others cannot be told from it."""
 
 from dataclasses import replace
+from functools import cached_property, partial
+from math import comb
 from typing import Any, Literal, Unpack
 
 import numpy as np
 import polars as pl
 
-from polars_regerr.analyses.result import About, Result, notes_on_rows, zeros_column
-from polars_regerr.evaluate.estimates import Estimates, Units, nullable
-from polars_regerr.evaluate.measures import N, all_measures
-from polars_regerr.inference.intervals import p_values
-from polars_regerr.metrics.catalogue import Metric, options_of, traits_of
-from polars_regerr.metrics.quantiles import USUAL_LEVEL
-from polars_regerr.options import check_choice
-from polars_regerr.request.keys import Column
-from polars_regerr.request.models import Models, read_metric, reads_forecast
-from polars_regerr.request.read import AnalysisOptions, Request, analysis, read_request
+from polars_regerr.analyses.result import About, Result
+from polars_regerr.evaluate.estimates import Estimates, nullable
+from polars_regerr.evaluate.evidence import Evidence
+from polars_regerr.evaluate.measures import N
+from polars_regerr.evaluate.notes import notes_on_rows
+from polars_regerr.evaluate.question import Question
+from polars_regerr.evaluate.units import Units
+from polars_regerr.inference.intervals import first_of, p_values
+from polars_regerr.metrics.metric import Metric, MetricLike
+from polars_regerr.options import Column, check_choice, check_share
+from polars_regerr.request.arguments import AnalysisOptions, Arguments, analysis, require_pairs
+from polars_regerr.request.models import Models, read_metric
+from polars_regerr.request.read import read_request
 from polars_regerr.spelling import metric_option, option
 from polars_regerr.state.groups import Array, ignoring_float_errors
 from polars_regerr.state.limits import MOST_RANKED_MODELS
@@ -34,7 +39,7 @@ def leaderboard(
     y_true: Column,
     y_pred: Models,
     *,
-    metric: str | Metric = "mae",
+    metric: MetricLike = "mae",
     baseline: str | None = None,
     ci: float = 0.95,
     best: Best = None,
@@ -76,120 +81,117 @@ def leaderboard(
         raise ValueError(
             f"a leaderboard ranks models on their common rows; leave out {option('rows', 'own')}"
         )
-    request = read_request(
-        source,
-        y_true,
-        y_pred,
-        read_metric(metric),
-        options,
-        reserved=_OWN_COLUMNS,
-        ci=ci,
-        baseline=baseline,
-        needs_pairs="a leaderboard",
-    )
-    return rank_models(request, baseline, best)
+    check_share("ci", ci)
+    require_pairs(options, "a leaderboard")
+    arguments = Arguments(y_true, y_pred, read_metric(metric), options, baseline)
+    question, rows = read_request(source, arguments, _OWN_COLUMNS, ci)
+    ranking = Ranking(question, rows, ci, best)
+    table = ranking.table(baseline)
+    notes = [
+        f"Models are ranked by {ranking.name} on the n rows that all of them predicted. Intervals "
+        f"and p-values assume {question.sampling.assumption}.",
+        *notes_on_rows(ranking.estimates),
+    ]
+    return Result(table, About("leaderboard", ranking.estimates, notes, baseline))
 
 
-@ignoring_float_errors
-def rank_models(request: Request, baseline: str | None = None, best: Best = None) -> Result:
-    """The leaderboard of a request with one metric and a confidence level."""
-    request = replace(request, is_common=True)
-    assert request.sampling is not None
-    ((name, metric),), models, level = (
-        request.metrics.items(),
-        list(request.models),
-        request.sampling.level,
-    )
-    if len(models) > MOST_RANKED_MODELS:
-        raise ValueError(
-            f"a leaderboard tests all pairs of models, so its limit is {MOST_RANKED_MODELS:,} of "
-            f"them; got {len(models):,}. Compare them with one baseline instead"
-        )
-    ideal, sign = _ideal(name, metric, best)
-    slots = [(model, name) for model in models]
-    estimates = Estimates(request, all_measures(request), [slots])
-    values = np.array([estimates.value(slot).to_numpy() for slot in slots])
+class Ranking:
+    """The models in each segment, by the one metric of a question, on their common rows."""
 
-    def direction(value: Array) -> Array:
-        return np.full(value.shape, sign) if sign else np.where(value < ideal, -1.0, 1.0)
+    def __init__(
+        self,
+        question: Question,
+        evidence: Evidence,
+        level: float,
+        best: Best = None,
+        *,
+        dated: bool = True,
+    ) -> None:
+        ((self.name, metric),), self._models = question.metrics.items(), list(evidence.models)
+        if len(self._models) > MOST_RANKED_MODELS:
+            raise ValueError(
+                f"a leaderboard tests all pairs of models, so its limit is {MOST_RANKED_MODELS:,} "
+                f"of them; got {len(self._models):,}. Compare them with one baseline instead"
+            )
+        self._level, (self._ideal, self._sign) = level, _ideal(self.name, metric, best)
+        self._slots = [(model, self.name) for model in self._models]
+        question = replace(question, is_common=True, level=level)
+        measures = evidence.all_measures(question)
+        self.estimates = Estimates(question, evidence, measures, [self._slots], dated=dated)
+        values = np.array([self.estimates.value(slot).to_numpy() for slot in self._slots])
+        self._losses, self._slopes = self._loss_of(values), self._direction(values)
+        self._leader = np.where(np.isnan(self._losses), np.inf, self._losses).argmin(axis=0)
 
-    def loss_of(value: Array) -> Array:
-        loss: Array = (value - ideal) * direction(value)
+    def table(self, baseline: str | None = None) -> pl.DataFrame:
+        """A row for each segment and model, the best first within each segment."""
+        table = self.estimates.grid.table(partial(self._columns, baseline))
+        segment = pl.row_index() // len(self._models)
+        return table.sort(segment, "rank", nulls_last=True, maintain_order=True)
+
+    def _direction(self, value: Array) -> Array:
+        sign = self._sign
+        return np.full(value.shape, sign) if sign else np.where(value < self._ideal, -1.0, 1.0)
+
+    def _loss_of(self, value: Array) -> Array:
+        loss: Array = (value - self._ideal) * self._direction(value)
         return loss
 
-    losses, factors = loss_of(values), direction(values)
-    leader = np.where(np.isnan(losses), np.inf, losses).argmin(axis=0)
-    pairs = max(len(models) * (len(models) - 1) // 2, 1)
-
-    def columns_of(model: str) -> dict[str, pl.Series]:
-        i = models.index(model)
-        low, high, why = estimates.interval(slots[i])
-        p = np.where(np.isnan(losses[i]), np.nan, 1.0)
-        for j in set(leader.tolist()) - {i}:
-            errors = estimates.errors((slots[i], factors[i]), (slots[j], -factors[j]))
-            p = np.where(leader == j, p_values(losses[i] - losses[j], errors.se, errors.df), p)
-            why = why.fill_null(errors.why.set(pl.Series(leader != j), None))
-        adjusted = nullable(np.minimum(p * pairs, 1))
+    @ignoring_float_errors
+    def _columns(self, baseline: str | None, model: str) -> dict[str, pl.Series]:
+        estimates, losses, i = self.estimates, self._losses, self._models.index(model)
+        low, high, why = estimates.interval(self._slots[i], self._level)
+        adjusted, why = self._against_leader(i, why)
         rank = np.where(np.isnan(losses[i]), np.nan, 1 + (losses < losses[i]).sum(axis=0))
         columns = {
             "rank": nullable(rank).cast(pl.Int64),
             N: estimates.value((model, N)),
-            "value": estimates.value(slots[i]),
+            "value": estimates.value(self._slots[i]),
             "low": low,
             "high": high,
             "p_adjusted": adjusted,
-            "tied_with_best": adjusted >= 1 - level,
+            "tied_with_best": adjusted >= 1 - self._level,
         }
         if baseline is not None:
-            theirs = losses[models.index(baseline)]
-            columns["skill"] = nullable(np.where(theirs > 0, 1 - losses[i] / theirs, np.nan))
+            theirs = losses[self._models.index(baseline)]
+            skill = np.where(theirs > 0, 1 - losses[i] / theirs, np.nan)
+            columns["skill"] = nullable(skill)
             why = why.fill_null(
-                pl.select(
-                    pl.when(columns["skill"].is_null()).then(
-                        pl.lit("the baseline has no loss to improve on")
-                    )
-                ).to_series()
+                first_of({"the baseline has no loss to improve on": np.isnan(skill)})
             )
         if estimates.units:
-            columns["win_rate"] = _win_rate(estimates.units, unit_losses, i)
-        return columns | {"note": why} | zeros_column(estimates, model)
+            columns["win_rate"] = _win_rate(estimates.units, self._unit_losses, i)
+        return columns | {"note": why} | estimates.zero_actuals(model)
 
-    if estimates.units:
-        unit_losses = loss_of(np.array([estimates.units.values[slot].to_numpy() for slot in slots]))
-    table = estimates.table(columns_of)
-    table = table.sort(pl.row_index() // len(models), "rank", nulls_last=True, maintain_order=True)
-    notes = [
-        f"Models are ranked by {name} on the n rows that all of them predicted. Intervals and "
-        f"p-values assume {request.sampling.assumption}.",
-        *notes_on_rows(estimates),
-    ]
-    return Result(table, About("leaderboard", request, request.groupings, notes, baseline))
+    def _against_leader(self, i: int, why: pl.Series) -> tuple[pl.Series, pl.Series]:
+        """A model's adjusted p-values, and `why` with the reasons for those that are null."""
+        losses, slots, slopes = self._losses, self._slots, self._slopes
+        p = np.where(np.isnan(losses[i]), np.nan, 1.0)
+        for j in set(self._leader.tolist()) - {i}:
+            errors = self.estimates.errors({slots[i]: slopes[i], slots[j]: -slopes[j]})
+            p = np.where(
+                self._leader == j, p_values(losses[i] - losses[j], errors.se, errors.df), p
+            )
+            why = why.fill_null(errors.why.set(pl.Series(self._leader != j), None))
+        return nullable(np.minimum(p * max(comb(len(slots), 2), 1), 1)), why
 
-
-def can_rank(metric: Metric) -> bool:
-    """Whether it is known which values of a metric are good."""
-    return traits_of(metric).best in ("low", "high", "zero") or nominal_level(metric) is not None
+    @cached_property
+    def _unit_losses(self) -> Array:
+        assert self.estimates.units is not None
+        return self._loss_of(
+            np.array([self.estimates.units.values[s].to_numpy() for s in self._slots])
+        )
 
 
 def _ideal(name: str, metric: Metric, best: Best) -> tuple[float, float]:
     """The best value, and the sign of a step away from it; 0 if both ways are worse."""
-    traits = traits_of(metric)
-    if best or traits.best in ("low", "high"):
-        is_low = (best or traits.best) == "low"
-        return (1.0 if traits.best == "high" else 0.0), (1.0 if is_low else -1.0)
-    if not can_rank(metric):
+    known = metric.traits.best
+    if best or known in ("low", "high"):
+        return (1.0 if known == "high" else 0.0), (1.0 if (best or known) == "low" else -1.0)
+    if not metric.can_rank:
         level = f"give its level, as in {metric_option(name, 'level=0.8', 'level=0.8')}"
-        way = level if traits.best else 'pass best="low" or best="high"'
+        way = level if known else 'pass best="low" or best="high"'
         raise ValueError(f"cannot tell which values of {name} are good; {way}")
-    return nominal_level(metric) or 0.0, 0.0
-
-
-def nominal_level(metric: Metric) -> float | None:
-    """The best value of a coverage, if it is known."""
-    if traits_of(metric).best != "level":
-        return None
-    level: Any = options_of(metric)["level"]
-    return level or (USUAL_LEVEL if reads_forecast(metric) else None)
+    return metric.nominal_level or 0.0, 0.0
 
 
 def _win_rate(units: Units, losses: Array, model: int) -> pl.Series:

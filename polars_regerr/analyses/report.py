@@ -2,38 +2,35 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import cached_property
 from typing import Any, Unpack
 
 import polars as pl
 
-from polars_regerr.analyses.diagnostics import (
-    Diagnostics,
-    Extent,
-    diagnose,
-    extent_of,
-    overall_ranking,
-)
-from polars_regerr.analyses.result import Result, notes_on_rows, write_page, zeros_column
+from polars_regerr.analyses.costs import COST_COLUMNS, losses_of, ranked_by_cost
+from polars_regerr.analyses.diagnostics import Diagnostics, diagnose
+from polars_regerr.analyses.leaderboard import Ranking
+from polars_regerr.analyses.result import About, Result, write_page
 from polars_regerr.evaluate.estimates import Estimates
+from polars_regerr.evaluate.evidence import Evidence
 from polars_regerr.evaluate.measures import (
-    COUNTS,
-    FALLBACK_LOSS,
+    BASICS,
     N_MISSING,
     ZERO_ACTUALS,
     N,
-    all_measures,
-    divides_by_zero,
+    Slot,
 )
+from polars_regerr.evaluate.notes import notes_on_rows
+from polars_regerr.evaluate.question import Question
 from polars_regerr.io.origins import made_from
-from polars_regerr.metrics.catalogue import traits_of
-from polars_regerr.naming import OVERALL
-from polars_regerr.options import check_choice, check_whole_number
-from polars_regerr.request.keys import Column
+from polars_regerr.naming import Grouping
+from polars_regerr.options import Column, check_choice, check_whole_number
+from polars_regerr.request.arguments import AnalysisOptions, Arguments, analysis
 from polars_regerr.request.models import Metrics, Models, read_metrics
-from polars_regerr.request.read import AnalysisOptions, Request, analysis, read_request
-
-_WORST_COLUMNS = ("loss", "excess", "row_share", "error_share")
+from polars_regerr.request.predictions import Predictions
+from polars_regerr.request.read import read_request
+from polars_regerr.state.extent import Extent
 
 
 class Report:
@@ -48,13 +45,16 @@ class Report:
         What the intervals take as independent, or None without intervals.
     """
 
-    def __init__(self, request: Request) -> None:
-        self._request = request
-        self.origin = request.origin
-        self._estimates = Estimates(request, all_measures(request))
-        self._why: dict[tuple[str, str], pl.Series] = {}
-        self.assumption = request.sampling.assumption if request.sampling else None
-        self.table = made_from(self._estimates.table(self._columns), request.origin)
+    def __init__(self, question: Question, evidence: Evidence) -> None:
+        self._question = question
+        # Only the page shows the range of times, and it reads the rows again.
+        self._estimates = Estimates(
+            question, evidence, evidence.all_measures(question), dated=False
+        )
+        self._why: dict[Slot, pl.Series] = {}
+        self.origin = evidence.source.origin
+        self.assumption = question.sampling.assumption if question.level else None
+        self.table = made_from(self._estimates.grid.table(self._columns), self.origin)
 
     def worst(
         self, k: int = 10, *, metric: str | None = None, y_pred: str | None = None
@@ -89,15 +89,12 @@ class Report:
         ['a', 'c']
         """
         check_whole_number("k", k, least=0)
+        losses = losses_of(self._estimates)
         if metric is not None:
-            check_choice("metric", metric, self._losses)
+            check_choice("metric", metric, losses)
         if y_pred is not None:
-            check_choice("y_pred", y_pred, self._estimates.models)
-        table = self.table.hstack(self._costs(metric or self._losses[0]))
-        table = table.filter(pl.col("grouping") != OVERALL, pl.col(N) > 0)
-        if y_pred is not None:
-            table = table.filter(pl.col("y_pred") == y_pred)
-        ranked = table.sort("excess", descending=True, nulls_last=True, maintain_order=True)
+            check_choice("y_pred", y_pred, self._estimates.grid.models)
+        ranked = ranked_by_cost(self._estimates, self.table, metric or losses[0], y_pred)
         return made_from(ranked.head(k), self.origin)
 
     @cached_property
@@ -113,7 +110,7 @@ class Report:
         >>> made.reasons.rows()
         [('overall', 'p', 'wape', 'value', 'every actual value is 0')]
         """
-        estimates, metrics = self._estimates, list(self._request.metrics)
+        estimates, metrics = self._estimates, list(self._question.metrics)
 
         def columns_of(model: str) -> dict[str, pl.Series]:
             slots = {name: (model, name) for name in metrics}
@@ -122,7 +119,7 @@ class Report:
                 for n, c in slots.items()
             }
 
-        why = estimates.table(columns_of)
+        why = estimates.grid.table(columns_of)
         labels = why.drop(metrics)
         found = []
         for name in metrics:
@@ -137,8 +134,8 @@ class Report:
     def notes(self) -> list[str]:
         """What a reader must know: what was left out, why cells are null, the intervals' basis."""
         notes = notes_on_rows(self._estimates)
-        if sampling := self._request.sampling:
-            notes.append(f"{sampling.level * 100:g}% intervals assume {sampling.assumption}.")
+        if level := self._question.level:
+            notes.append(f"{level * 100:g}% intervals assume {self.assumption}.")
         counted = self.reasons.group_by("lacks", "reason", maintain_order=True).agg(
             pl.col("metric").unique(maintain_order=True), pl.len()
         )
@@ -178,83 +175,49 @@ class Report:
     @cached_property
     def _meaningless(self) -> dict[str, pl.Series]:
         """For each MAPE, the rows of the table in which it has divided by zero actuals."""
-        names = [name for name, metric in self._request.metrics.items() if divides_by_zero(metric)]
+        names = [name for name, metric in self._question.metrics.items() if metric.divides_by_zero]
         if not names:
             return {}
-        zeros = self._estimates.table(partial(zeros_column, self._estimates))[ZERO_ACTUALS]
+        zeros = self._estimates.grid.table(self._estimates.zero_actuals)[ZERO_ACTUALS]
         return dict.fromkeys(names, zeros > 0)
 
     @property
     def _shown_loss(self) -> str:
         return next(
-            n for n in self._losses if n not in self._meaningless or not self._meaningless[n].any()
+            n
+            for n in losses_of(self._estimates)
+            if n not in self._meaningless or not self._meaningless[n].any()
         )
 
     def _ranking(self, metrics: Sequence[str]) -> Result | None:
-        return overall_ranking(self._request, metrics)
+        question, evidence = self._question, self._estimates.evidence
+        names = [name for name in metrics if question.metrics[name].can_rank]
+        if not names or evidence.why_unpaired or len(evidence.models) < 2:
+            return None
+        assert isinstance(evidence, Predictions)
+        question = replace(
+            question, metrics={names[0]: question.metrics[names[0]]}, groupings=[Grouping()]
+        )
+        ranking = Ranking(
+            question, replace(evidence, executor=None), question.level or 0.95, dated=False
+        )
+        return Result(ranking.table(), About("leaderboard", ranking.estimates, []))
 
     def _diagnose(self, models: Sequence[str], leader: str) -> tuple[Extent, Diagnostics | None]:
-        if self._request.stored is not None:
-            return extent_of(self._request), None
-        overall = self.table.head(len(self._estimates.models) if self._request.is_stacked else 1)
-        found = diagnose(
-            self._request, models, leader, int((overall[N] + overall[N_MISSING]).sum())
-        )
+        rows = self._estimates.evidence
+        if not isinstance(rows, Predictions):
+            return self._estimates.extent, None
+        found = diagnose(self._estimates, rows, models, leader)
         return found.extent, found
 
     def _columns(self, model: str) -> dict[str, pl.Series]:
         columns = {name: self._estimates.value((model, name)) for name in (N, N_MISSING)}
-        for name in self._request.metrics:
+        for name in self._question.metrics:
             columns[name] = self._estimates.value((model, name))
-            if self._request.sampling:
-                low, high, self._why[model, name] = self._estimates.interval((model, name))
+            if level := self._question.level:
+                low, high, self._why[model, name] = self._estimates.interval((model, name), level)
                 columns |= {f"{name}_low": low, f"{name}_high": high}
         return columns
-
-    @cached_property
-    def _losses(self) -> list[str]:
-        """The measures that are one mean of a loss per row, the default first."""
-
-        def is_mean(name: str) -> bool:
-            statistic = self._estimates.statistic((next(iter(self._request.models)), name))
-            return statistic is not None and statistic.is_one_mean
-
-        metrics = self._request.metrics
-        names = [n for n, m in metrics.items() if traits_of(m).best == "low" and is_mean(n)]
-        return [*sorted(names, key=lambda name: name != "mae"), FALLBACK_LOSS]
-
-    def _costs(self, loss_name: str) -> pl.DataFrame:
-        def columns_of(model: str) -> dict[str, pl.Series]:
-            sample = self._estimates.sample((model, loss_name))
-            ((term, weight),) = sample.recorded.statistics[model, loss_name].averages
-            total, size = (pl.Series(sample.state.columns[t.name]) for t in (term, weight))
-            # A scale of 0 leaves a metric without a value, and its sum infinite.
-            is_void = self._estimates.value((model, loss_name)).is_null() & (size != 0)
-            total = total.set(is_void, None)
-            return {"loss": total, "excess": size}
-
-        sums = self._estimates.table(columns_of).select(
-            "grouping", "y_pred", total="loss", size="excess"
-        )
-        total, size = pl.col("total"), pl.col("size")
-        loss = pl.when(size != 0).then(total / size)
-        if self._estimates.units:
-            # A unit may lie in several segments, as a series does in each horizon.
-            part = size.first().over("y_pred") / size.sum().over("grouping", "y_pred")
-            sums = sums.with_columns(total * part, size * part)
-
-        def of_model(column: pl.Expr) -> pl.Expr:
-            # One NaN spoils the overall row; then the grouping's other segments stand in.
-            rest = column.filter(loss.is_finite()).sum().over("grouping", "y_pred")
-            is_sound = loss.first().is_finite().over("y_pred")
-            return pl.when(is_sound).then(column.first().over("y_pred")).otherwise(rest)
-
-        return sums.with_columns(self.table[N]).select(
-            loss=loss,
-            excess=(loss - of_model(total) / of_model(size)) * size,
-            row_share=pl.col(N) / pl.col(N).first().over("y_pred"),
-            error_share=pl.when(of_model(total) != 0).then(total / of_model(total)),
-        )
 
 
 @analysis()
@@ -291,15 +254,15 @@ def report(
     """
     chosen = read_metrics(metrics)
     reserved = output_names(chosen, has_intervals=ci is not None)
-    return Report(read_request(source, y_true, y_pred, chosen, options, reserved=reserved, ci=ci))
+    return Report(*read_request(source, Arguments(y_true, y_pred, chosen, options), reserved, ci))
 
 
 def output_names(metrics: Iterable[str], *, has_intervals: bool = False) -> set[str]:
     """The names that no key may have. Raises if the metrics' own clash."""
     ends = ("", "_low", "_high") if has_intervals else ("",)
-    own = ("grouping", "y_pred", N, N_MISSING, *_WORST_COLUMNS)
+    own = ("grouping", "y_pred", N, N_MISSING, *COST_COLUMNS)
     names = [*own, *(name + end for name in metrics for end in ends)]
     for name in metrics:
-        if names.count(name) > 1 or name in (FALLBACK_LOSS, *COUNTS):
+        if names.count(name) > 1 or name in BASICS:
             raise ValueError(f"the metric name {name!r} clashes with another name in the output")
     return set(names)

@@ -13,19 +13,14 @@ from polars_regerr.analyses.result import Result
 from polars_regerr.analyses.summarize import as_summary
 from polars_regerr.cli.gates import failure
 from polars_regerr.cli.metrics import parse_metrics
-from polars_regerr.cli.parser import GATE_FAILED, TEXT_OPTIONS
+from polars_regerr.cli.parser import GATE_FAILED
+from polars_regerr.cli.sources import name_of_actuals, source_of
 from polars_regerr.io.origins import Origin, local_path
 from polars_regerr.io.paths import list_files
-from polars_regerr.io.scan import open_source
-from polars_regerr.io.source import Files, Source
 from polars_regerr.io.write import check_target, refuse_to_replace, without_formulas
 from polars_regerr.options import needs_extra
 from polars_regerr.render.tables import printable
 from polars_regerr.render.terminal import as_text
-from polars_regerr.request.actuals import column_of_key, join_actuals
-from polars_regerr.request.keys import as_list, flattened
-from polars_regerr.request.read import column_uses
-from polars_regerr.request.scales import join_scales
 from polars_regerr.state.execute import ON_ROWS
 
 # Flags that go to the library's function under their own names, where a command has them.
@@ -148,55 +143,9 @@ def _from_rows(flags: Namespace) -> rg.Report | rg.Summary | Result:
     if not flags.true or not y_pred:
         raise ValueError("name the actual values with --true and the predictions with --pred")
     options = _options(flags)
-    source, true = _source(flags, options, as_list(y_pred))
     function = getattr(rg, "find_segments" if flags.command == "find" else flags.command)
     with _executor(flags.scheduler) as executor:
-        return function(source, true, y_pred, **options, **executor)  # type: ignore[no-any-return]
-
-
-def _source(
-    flags: Namespace, options: dict[str, Any], models: list[Any]
-) -> tuple[Files | Source, str]:
-    """The files, joined with any actuals and scales, and their column of actual values."""
-    reading = {name: value for name in TEXT_OPTIONS if (value := getattr(flags, name))}
-    files = Files(flags.files, reading | {"format": flags.input_format})
-    if not flags.actuals and not flags.history:
-        return files, flags.true
-    on = [key.strip() for key in flags.on.split(",")] if flags.on else []
-    ids = flags.id.split(",")
-    keys = [options.get(name) for name in ("by", "per", "sum_to", "cluster", "period", "model")]
-    keys += [options.get("on", on), [*ids, flags.time] if flags.history else None]
-
-    def opened(side: Files, numbers: list[Any]) -> Source:
-        """One side of a join, with its columns named and typed as the analysis would have them."""
-        return open_source(side, column_uses(numbers, flattened(*keys), [pl.all()], {}))
-
-    if flags.actuals and not on:
-        raise ValueError("--actuals needs --on, the columns that both files share")
-    true = flags.true
-    rows = opened(files, models if flags.actuals else [flags.true, *models])
-    if flags.actuals:
-        actuals = opened(
-            Files([flags.actuals], reading | {"sheet": flags.actuals_sheet}), [flags.true]
-        )
-        if true in flags.pred:
-            true = f"actual {true}"
-            actuals = actuals.then(lambda frame: frame.rename({flags.true: true}))
-        # What pairs the models may say more than what an actual belongs to, such as the cutoff.
-        schema = actuals.frame.collect_schema()
-        shared = [key for key in on if column_of_key(key, schema) in schema]
-        rows = join_actuals(rows, actuals, shared if flags.model and shared else on)
-    if flags.history:
-        rows = join_scales(
-            rows,
-            Files([flags.history], reading | {"sheet": flags.history_sheet}),
-            y=flags.true,
-            ids=ids,
-            time=flags.time,
-            season=int(flags.season) if flags.season.isdigit() else flags.season,
-            cutoff=flags.cutoff,
-        )
-    return rows, true
+        return function(source_of(flags), name_of_actuals(flags), y_pred, **options, **executor)  # type: ignore[no-any-return]
 
 
 @contextmanager

@@ -19,7 +19,7 @@ def failure(text: str, result: Report | Result) -> str | None:
     """The rows that fail a gate, the worst first, if any do."""
     table = result.table if isinstance(result, Report) else result
     kind = "report" if isinstance(result, Report) else result.about.kind
-    groupings = result._request.groupings if isinstance(result, Report) else result.about.groupings
+    groupings = result._question.groupings if isinstance(result, Report) else result.about.groupings
     sql = _with_quoted_names(text, table.columns)
     for grouping in groupings:
         prefix = _with_quoted_names(f"{grouping.name}:", table.columns)

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
-from polars_regerr.metrics.catalogue import Metric, find_metric, own_options
+from polars_regerr.metrics.catalogue import MetricFunction, find_metric, own_options
 
 
-def parse_metrics(texts: Sequence[str]) -> dict[str, Metric]:
+def parse_metrics(texts: Sequence[str]) -> dict[str, MetricFunction]:
     """``mae`` or ``pinball:alpha=0.9``. A metric given twice is named with its options."""
     # A comma starts another metric, unless an option follows it.
     specs = list(
@@ -23,7 +23,7 @@ def parse_metrics(texts: Sequence[str]) -> dict[str, Metric]:
     }
 
 
-def _parse_metric(spec: str) -> Metric:
+def _parse_metric(spec: str) -> MetricFunction:
     name, _, listed = spec.partition(":")
     metric = find_metric(name)
     known, options = own_options(metric), {}

@@ -1,7 +1,7 @@
 """Scan files by name, list, glob, folder or URL, and split them into parts."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, get_args
@@ -15,7 +15,7 @@ from polars_regerr.io.formats import SUFFIXES, TEXT_FORMATS, Format, format_of, 
 from polars_regerr.io.kinds import of_one_kind
 from polars_regerr.io.origins import Origin, local_path
 from polars_regerr.io.paths import Partition, delta_table, list_files, partition_of
-from polars_regerr.io.source import ROWS_PER_PART, ColumnUses, Files, Part, Source
+from polars_regerr.io.source import ROWS_PER_PART, ColumnUses, Part, Source
 from polars_regerr.io.spool import spool_arrow
 from polars_regerr.io.text.read import TextOptions, partition_table, scan_text, with_partition
 from polars_regerr.naming import PRIVATE
@@ -30,18 +30,18 @@ _SCANNERS: dict[str, Callable[..., pl.LazyFrame]] = {
 _PATH = f"{PRIVATE}path"
 
 
-def open_files(named: Files, uses: ColumnUses) -> Source:
+def open_files(paths: Sequence[str], options: Mapping[str, Any], uses: ColumnUses) -> Source:
     """Open paths as one table."""
-    options = dict(named.options)
+    options = dict(options)
     if (format := options.pop("format", None)) is not None:
         check_choice("format", format, get_args(Format))
-    if any("://" in path for path in named.paths):
-        return _open_urls(named.paths, format, options)
-    files = list_files(named.paths)
+    if any("://" in path for path in paths):
+        return _open_urls(paths, format, options)
+    files = list_files(paths)
     origin = Origin(frozenset(files))
     # These say how to read text, which the other file of a pair may not be.
     columnar = {name: value for name, value in options.items() if name not in TextOptions._fields}
-    if table := delta_table(named.paths):
+    if table := delta_table(paths):
         with needs_extra("delta", "a Delta table"):
             import deltalake  # noqa: F401
         frame = pl.scan_delta(table, **columnar)

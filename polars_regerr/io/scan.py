@@ -1,6 +1,7 @@
 """One entry for every source of rows."""
 
 import os
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from polars_regerr.io.files import open_files
 from polars_regerr.io.formats import Format
 from polars_regerr.io.objects import scan_object
 from polars_regerr.io.origins import origin_of
-from polars_regerr.io.source import ColumnUses, Files, Part, Source
+from polars_regerr.io.source import ColumnUses, Deferred, Part, Source
 
 # Until it has seen a large array freed, glibc hands every batch's arrays back to the system.
 # Taking them anew costs a process's first analysis up to a third of its time.
@@ -52,9 +53,8 @@ def open_source(source: Any, uses: ColumnUses) -> Source:
     """Open `source` as `scan` does, keeping the way to split it."""
     if isinstance(source, Source):
         return source
-    files = source if isinstance(source, Files) else _as_files(source, {})
-    if files is not None:
-        return open_files(files, uses)
+    if files := source if isinstance(source, Deferred) else _as_files(source, {}):
+        return files.open(uses)
     if isinstance(source, pl.LazyFrame):
         frame = afresh(source)
         return Source(frame, lambda: iter([Part(frame)]), origin_of(source))
@@ -62,12 +62,12 @@ def open_source(source: Any, uses: ColumnUses) -> Source:
     return Source(frame, origin=origin_of(frame))
 
 
-def _as_files(source: Any, options: dict[str, Any]) -> Files | None:
+def _as_files(source: Any, options: dict[str, Any]) -> Deferred | None:
     paths = source if isinstance(source, list | tuple) else [source]
     if not paths:
         raise ValueError("the list of files is empty")
     if all(isinstance(path, str | os.PathLike) for path in paths):
-        return Files(list(map(os.fspath, paths)), options)
+        return Deferred(partial(open_files, list(map(os.fspath, paths)), options))
     if any(value is not None for value in options.values()):
         raise ValueError(f"only files take options; got them with a {type(source).__name__}")
     return None

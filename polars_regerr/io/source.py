@@ -1,6 +1,6 @@
 """An open source of rows, and what a caller wants of it."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -39,9 +39,9 @@ class Source(NamedTuple):
         stepped = parts and (lambda: (Part(step(frame), file) for frame, file in parts()))
         return self._replace(frame=step(self.frame), parts=stepped)
 
-    def holding(self, rows: pl.DataFrame) -> "Source":
+    def holding(self, rows: pl.DataFrame, *notes: str) -> "Source":
         """The source after its rows were read and reshaped into these."""
-        return self._replace(frame=rows.lazy(), parts=None, stamps={})
+        return self._replace(frame=rows.lazy(), parts=None, stamps={}, notes=(*self.notes, *notes))
 
     def joined(self, other: "Source", rows: pl.LazyFrame, *notes: str) -> "Source":
         """The source of a query that reads both this one and another."""
@@ -57,11 +57,10 @@ class Source(NamedTuple):
         return made_from(watched(self.frame, self.stamps), self.origin)
 
 
-class Files(NamedTuple):
-    """Paths with the options of `scan`, to be opened once it is known what is wanted of them."""
+class Deferred(NamedTuple):
+    """A source that is opened once it is known which of its columns are used."""
 
-    paths: Sequence[str]
-    options: Mapping[str, Any]
+    open: Callable[["ColumnUses"], Source]
 
 
 class ColumnUses(NamedTuple):

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from math import inf
 from typing import Literal, NamedTuple, TypeVar
 
@@ -11,8 +11,8 @@ import polars as pl
 from polars_regerr.metrics.aggregates import DEFAULTS, MetricOptions
 from polars_regerr.options import spell_out_options
 
-Metric = Callable[..., pl.Expr]
-M = TypeVar("M", bound=Metric)
+MetricFunction = Callable[..., pl.Expr]
+M = TypeVar("M", bound=MetricFunction)
 
 
 class Traits(NamedTuple):
@@ -33,8 +33,8 @@ class Traits(NamedTuple):
 LOSS = Traits(lowest=0.0, best="low")
 SCORE = Traits(highest=1.0, best="high", null_when="too few rows")
 
-CATALOGUE: dict[str, Metric] = {}
-_TRAITS: dict[Metric, Traits] = {}
+CATALOGUE: dict[str, MetricFunction] = {}
+TRAITS: dict[MetricFunction, Traits] = {}
 
 _COLUMNS_DOC = """y_true, y_pred
     A name, a list of names, an expression, a selector or a number; `y_pred` may be a
@@ -55,7 +55,7 @@ def metric(traits: Traits) -> Callable[[M], M]:
 
     def register(function: M) -> M:
         CATALOGUE[function.__name__] = function
-        _TRAITS[function] = traits
+        TRAITS[function] = traits
         spell_out_options(documented(function), MetricOptions, _OPTION_DOCS, DEFAULTS)
         return function
 
@@ -73,39 +73,15 @@ def documented(function: M) -> M:
     return function
 
 
-def find_metric(name: str) -> Metric:
+def find_metric(name: str) -> MetricFunction:
     """The aggregate called `name`."""
     if name not in CATALOGUE:
         raise ValueError(f"unknown metric {name!r}; the metrics are {', '.join(sorted(CATALOGUE))}")
     return CATALOGUE[name]
 
 
-def split_options(function: Metric) -> tuple[Metric, dict[str, object]]:
-    """A callable without its `partial` wrapper, and the keywords that it bound."""
-    if isinstance(function, partial) and not function.args:
-        return function.func, dict(function.keywords)
-    return function, {}
-
-
 @cache
-def own_options(function: Metric) -> dict[str, object]:
+def own_options(function: MetricFunction) -> dict[str, object]:
     """The defaults of the options that an aggregate doesn't share with all others."""
     parameters = list(inspect.signature(function).parameters.values())[2:]
     return {p.name: p.default for p in parameters if p.name not in DEFAULTS}
-
-
-def is_ours(function: Metric) -> bool:
-    """Whether a callable is an aggregate of this library, or a `partial` of one."""
-    return split_options(function)[0] in _TRAITS
-
-
-def traits_of(function: Metric) -> Traits:
-    """The traits of an aggregate or a `partial` of one; no bounds for anything else."""
-    return _TRAITS.get(split_options(function)[0], Traits())
-
-
-def options_of(function: Metric) -> dict[str, object]:
-    """The own options of an aggregate or a `partial` of one, given or by default."""
-    plain, given = split_options(function)
-    defaults = own_options(plain) if plain in _TRAITS else {}
-    return {name: given.get(name, default) for name, default in defaults.items()}

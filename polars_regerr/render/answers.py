@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from polars_regerr.naming import key_text
 from polars_regerr.render.tables import (
     Row,
     cell,
@@ -16,29 +15,13 @@ from polars_regerr.render.tables import (
 )
 
 if TYPE_CHECKING:
-    from polars_regerr.analyses.diagnostics import Extent
     from polars_regerr.analyses.report import Report
     from polars_regerr.analyses.result import Result
-    from polars_regerr.request.read import Request
-
-
-def data_line(request: "Request", extent: "Extent") -> str:
-    """Which data a page shows."""
-    parts = [request.origin.name]
-    if extent.rows is None:
-        parts.append("summarized rows")
-    else:
-        parts.append(f"{extent.rows:,} {'sums' if 'sum_to' in request.given else 'rows'}")
-    if extent.first is not None:
-        first, last = (key_text(end)[:10] for end in (extent.first, extent.last))
-        parts.append(f"{extent.time} from {first} to {last}")
-    return " · ".join([*parts, *(f"where {text}" for text in request.where)])
 
 
 def who_leads(ranking: "Result") -> list[str]:
     """Which model leads overall, by how much, and whether that is more than noise."""
-    request, (name,) = ranking.about.request, ranking.about.request.metrics
-    assert request.sampling is not None
+    request, (name,) = ranking.about.question, ranking.about.question.metrics
     first, *others = frame_of(ranking).filter(grouping="overall").rows(named=True)
     if is_meaningless(first, "value"):
         return [f"No model can be named the best: zero actuals make {name} meaningless."]
@@ -77,14 +60,10 @@ def without_ranking(report: "Report", name: str) -> list[str]:
     overall = frame_of(report).filter(grouping="overall").rows(named=True)
     if len(overall) == 1:
         return [_states(overall[0], name, name)]
-    if report._request.stored is not None:
-        why = "A summary doesn't keep the rows that a test between models needs."
-    elif report._request.is_stacked:
-        why = (
-            "Their rows are not paired, so they may differ; name the keys of a prediction as `on`."
-        )
-    else:
-        why = "None of these metrics says which values are good."
+    why = (
+        report._estimates.evidence.why_unpaired
+        or "None of these metrics says which values are good."
+    )
     return [f"No winner is named among these {len(overall)} models.", why]
 
 
@@ -92,7 +71,7 @@ def where_it_is_bad(report: "Report", worst: pl.DataFrame) -> list[str]:
     """The costliest segment, if there is one."""
     return [
         f"The costliest segment for {row['y_pred']} is "
-        f"{full_label(row, report._request.groupings)}, "
+        f"{full_label(row, report._question.groupings)}, "
         f"with {row['row_share']:.0%} of the rows and {row['error_share']:.0%} of the error."
         for row in worst.drop_nulls(["row_share", "error_share"])
         .filter(pl.col("loss").is_finite())
@@ -103,8 +82,7 @@ def where_it_is_bad(report: "Report", worst: pl.DataFrame) -> list[str]:
 
 def against_baseline(result: "Result") -> list[str]:
     """How each model stands to the baseline overall."""
-    request, baseline = result.about.request, result.about.subject
-    assert request.sampling is not None
+    request, baseline = result.about.question, result.about.subject
     (name,), sentences = request.metrics, []
     for row in frame_of(result).filter(grouping="overall").head(3).rows(named=True):
         model, p = row["y_pred"], row["p_adjusted"]
@@ -114,7 +92,7 @@ def against_baseline(result: "Result") -> list[str]:
             )
             continue
         way = f"{number(abs(row['difference']))} {'higher' if row['difference'] > 0 else 'lower'}"
-        noise = "more than" if p < 1 - request.sampling.level else "within"
+        noise = "more than" if p < 1 - (request.level or 0) else "within"
         sentences.append(
             f"The {name} of {model} is {way} than that of {baseline}, which is {noise} noise (p "
             f"{_equals(p)})."
@@ -124,8 +102,8 @@ def against_baseline(result: "Result") -> list[str]:
 
 def what_was_found(result: "Result") -> list[str]:
     """The strongest segment."""
-    request, baseline = result.about.request, result.about.subject
-    (name,), model = request.metrics, next(iter(request.models))
+    request, baseline = result.about.question, result.about.subject
+    (name,), model = request.metrics, next(iter(result.about.estimates.evidence.models))
     than = f"than {baseline} by more than it is elsewhere" if baseline else "than elsewhere"
     if result.is_empty():
         return [f"No segment was found in which {model} is worse {than}, beyond noise."]
@@ -140,7 +118,7 @@ def what_was_found(result: "Result") -> list[str]:
 
 def what_changed(result: "Result") -> list[str]:
     """The most surprising change, and what could not be judged."""
-    (name,), at = result.about.request.metrics, result.about.subject.at
+    (name,), at = result.about.question.metrics, result.about.subject.at
     changed = frame_of(result).filter(pl.col("status").is_in(["worse", "better", "changed"]))
     sentences = [f"At {at}, no segment's {name} has changed by more than chance explains."]
     if outside := (~result["value"].is_between(result["low"], result["high"])).sum():

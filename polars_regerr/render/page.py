@@ -74,7 +74,7 @@ def as_page(result: "Report | Result", title: str | None) -> str:
 
 
 def _of_report(report: "Report") -> tuple[str, str, list[str], list[Section]]:
-    request, table = report._request, frame_of(report)
+    request, table = report._question, frame_of(report)
     overall = of_grouping(table, request.groupings[0])
     sound = [
         m
@@ -83,7 +83,7 @@ def _of_report(report: "Report") -> tuple[str, str, list[str], list[Section]]:
     ]
     ranking = report._ranking(sound)
     metric = next(
-        iter(ranking.about.request.metrics if ranking is not None else sound or request.metrics)
+        iter(ranking.about.question.metrics if ranking is not None else sound or request.metrics)
     )
     models = (overall if ranking is None else ranking)["y_pred"].to_list()
     leader, drawn = models[0], models[: len(charts.COLOURS)]
@@ -122,7 +122,7 @@ def _of_report(report: "Report") -> tuple[str, str, list[str], list[Section]]:
         )
         sections.append(Section("All metrics", text, all_metrics))
     if diagnostics:
-        sections += _calibration(diagnostics, leader, request.target)
+        sections += _calibration(diagnostics, leader, report._estimates.evidence.target)
     sections += [_grouping(table, each, metric, drawn, columns) for each in request.groupings[1:]]
     if len(models) > len(drawn):
         sections[0] = sections[0]._replace(
@@ -130,8 +130,8 @@ def _of_report(report: "Report") -> tuple[str, str, list[str], list[Section]]:
         )
     answer += answers.where_it_is_bad(report, worst)
     return (
-        f"Prediction errors for {request.target}",
-        answers.data_line(request, extent),
+        f"Prediction errors for {report._estimates.evidence.target}",
+        report._estimates.evidence.caption(extent),
         answer,
         sections,
     )
@@ -303,8 +303,8 @@ def _of_result(result: "Result") -> tuple[str, str, list[str], list[Section]]:
             sections[i] = Section(
                 tables[i].title, dots=dots, details=tables[i]._replace(remark=""), remark=remark
             )
-    data = answers.data_line(about.request, result._extent())
-    return f"{heading}: {about.request.target}", data, answer(result), sections
+    data = about.estimates.evidence.caption(about.estimates.extent)
+    return f"{heading}: {about.estimates.evidence.target}", data, answer(result), sections
 
 
 def _histories(result: "Result") -> list[tuple[str, charts.Plot]]:
@@ -313,7 +313,7 @@ def _histories(result: "Result") -> list[tuple[str, charts.Plot]]:
     periods = history.periods
     if not (periods.dtype.is_numeric() or periods.dtype in (pl.Date, pl.Datetime)):
         periods = pl.Series(range(1 - len(periods), 1))
-    (name,) = result.about.request.metrics
+    (name,) = result.about.question.metrics
     for row, values in zip(
         frame_of(result).head(_DRIFT_CHARTS).rows(named=True), history.values, strict=False
     ):

@@ -178,7 +178,7 @@ def costliest(report: "Report", k: int, model: str | None = None) -> pl.DataFram
 def costliest_table(report: "Report", worst: pl.DataFrame) -> Table:
     """The rows of `costliest`."""
     table = across_groupings(
-        worst, report._request.groupings, ["excess", "loss", "n", "row_share", "error_share"]
+        worst, report._question.groupings, ["excess", "loss", "n", "row_share", "error_share"]
     )
     header = [*table.header[:3], "mean loss", "n", "of rows", "of error"]
     return table._replace(
@@ -189,7 +189,7 @@ def costliest_table(report: "Report", worst: pl.DataFrame) -> Table:
 def shown_columns(result: "Report | Result") -> list[str]:
     """The columns after the labels. Intervals go with their values; an empty note goes."""
     if not isinstance(result, pl.DataFrame):
-        return ["n", "n_missing", *result._request.metrics]
+        return ["n", "n_missing", *result._question.metrics]
     first = result.columns.index("segment" if result.about.kind == "find" else "y_pred") + 1
     hidden = [
         "low",
@@ -204,7 +204,7 @@ def tables_of(result: "Report | Result", most: int = MOST_SEGMENTS) -> list[Tabl
     """All that is shown of a result, apart from its notes."""
     frame, columns = frame_of(result), shown_columns(result)
     if not isinstance(result, pl.DataFrame):
-        tables = [grouping_table(frame, each, columns, most) for each in result._request.groupings]
+        tables = [grouping_table(frame, each, columns, most) for each in result._question.groupings]
         worst = costliest(result, _WORST_SEGMENTS)
         return tables + [costliest_table(result, worst)] * bool(worst.height)
     if result.about.kind == "find":

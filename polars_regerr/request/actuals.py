@@ -11,8 +11,9 @@ from polars_regerr.io.kinds import TIME_TYPES, zone_of
 from polars_regerr.io.scan import open_source
 from polars_regerr.io.source import ColumnUses, Source
 from polars_regerr.naming import PRIVATE, key_in_words
+from polars_regerr.options import as_list
 from polars_regerr.request.joins import comparable, refuse_near_misses
-from polars_regerr.request.keys import Cut, as_list
+from polars_regerr.request.keys import Cut
 from polars_regerr.spelling import argument, option
 from polars_regerr.state.execute import clear_errors
 
@@ -50,10 +51,7 @@ def join_actuals(predictions: Any, actuals: Any, on: list[str]) -> Source:
     """The rows of `with_actuals`, with its warning as a note."""
     if not on or not all(isinstance(key, str) for key in on):
         raise ValueError(f"{argument('on')} must name columns that predictions and actuals share")
-    periods = [cut.column for cut in map(Cut.parse, on) if cut]
-    uses = ColumnUses(labels=on, dates=periods)
-    ours = open_source(predictions, uses)
-    theirs = open_source(actuals, uses)
+    ours, theirs = (open_source(side, uses_of_join(on)) for side in (predictions, actuals))
     with clear_errors(ours), clear_errors(theirs):
         left, right = _keyed(ours.frame, on, "predictions"), _keyed(theirs.frame, on, "actuals")
         named = [column_of_key(key, theirs.frame.collect_schema()) for key in on]
@@ -90,6 +88,11 @@ def join_actuals(predictions: Any, actuals: Any, on: list[str]) -> Source:
             joined = joined.with_columns(pl.coalesce(name, name + PRIVATE))
     kept = dict.fromkeys([*ours.frame.collect_schema(), *theirs.frame.collect_schema()])
     return ours.joined(theirs, joined.select(pl.selectors.by_name(list(kept))), *notes)
+
+
+def uses_of_join(on: Sequence[str]) -> ColumnUses:
+    """What a join by these keys needs of each side's columns."""
+    return ColumnUses(labels=on, dates=[cut.column for cut in map(Cut.parse, on) if cut])
 
 
 def column_of_key(key: str, columns: Collection[str]) -> str:

@@ -1,23 +1,24 @@
 """Keys, however they are spelled, and the groupings that they make."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import pairwise
 from math import gcd
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
+from polars_regerr.evaluate.question import Question
 from polars_regerr.io.errors import require_columns
 from polars_regerr.io.kinds import TIME_TYPES, zone_of
 from polars_regerr.io.text.values import MONTH_NAMES
-from polars_regerr.metrics.forecasts import Forecast
+from polars_regerr.metrics.metric import Metric
 from polars_regerr.naming import OVERALL, Grouping
-from polars_regerr.options import as_expression
+from polars_regerr.options import Column, as_expression, as_list
+from polars_regerr.reductions.base import TypedColumn
 from polars_regerr.request.clocks import first_instant, repeats_midnight
 from polars_regerr.spelling import advice, option
 
-Column = str | pl.Expr
 Key = Column | Sequence[Column]
 By = Column | Sequence[Key] | None
 
@@ -97,28 +98,45 @@ class Cut(NamedTuple):
 
 
 class KeyResolver:
-    """Every key of a request, by its name in results."""
+    """Every key of a question, by its name in results."""
 
     def __init__(
         self, frame: pl.LazyFrame, reserved: Collection[str], unfiltered: pl.LazyFrame | None = None
     ) -> None:
         self._frame, self._unfiltered = frame, unfiltered
-        self._schema = frame.collect_schema()
+        self.schema = frame.collect_schema()
         self._reserved = reserved
         self._cuts: dict[Cut, pl.Expr] = {}
-        self.expressions: dict[str, pl.Expr] = {}
-        self.as_written: dict[str, pl.Expr] = {}
-        """The plain forms of the keys that had to be mended, which summaries compare."""
+        self._expressions: dict[str, pl.Expr] = {}
+        self._unmended: dict[str, pl.Expr] = {}
 
-    def groupings(self, by: By) -> list[Grouping]:
-        """The overall grouping and each of `by`."""
-        groupings = list(dict.fromkeys([Grouping(), *(Grouping(self.add(k)) for k in as_list(by))]))
+    def question(
+        self, metrics: Mapping[str, Metric], by: By, per: Key | None, period: Column | None
+    ) -> Question:
+        """The question of these metrics in the overall grouping and in each of `by`."""
+        groupings = self._groupings(by)
+        hidden = [self._add(key, is_shown=False) for key in (per, period)]
+        return Question(
+            metrics, dict(self._expressions), groupings, per=hidden[0], period=hidden[1]
+        )
+
+    def as_written(self) -> list[tuple[str, pl.Expr]]:
+        """The keys of the `question` in the plain form that summaries compare."""
+        return [(name, self._unmended.get(name, key)) for name, key in self._expressions.items()]
+
+    def typed(self, key: pl.Expr) -> TypedColumn:
+        """A key with its type."""
+        return key, self._frame.select(key).collect_schema().dtypes()[0]
+
+    def _groupings(self, by: By) -> list[Grouping]:
+        asked = (Grouping(self._add(key)) for key in as_list(by))
+        groupings = list(dict.fromkeys([Grouping(), *asked]))
         names = [grouping.name for grouping in groupings]
         if twice := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"two groupings would be named {twice[0]!r}; rename that key")
         return groupings
 
-    def add(self, key: Key | None, *, is_shown: bool = True) -> tuple[str, ...]:
+    def _add(self, key: Key | None, *, is_shown: bool = True) -> tuple[str, ...]:
         """Enter a key or a tuple of them, and give their names."""
         names = []
         for name, expression in self.resolve(key):
@@ -128,7 +146,7 @@ class KeyResolver:
                 raise ValueError(
                     f"the key {name!r} clashes with a name in the output; rename it, as in {way}"
                 )
-            if not self.expressions.setdefault(name, expression).meta.eq(expression):
+            if not self._expressions.setdefault(name, expression).meta.eq(expression):
                 raise ValueError(f"two different keys are named {name!r}; rename one")
             names.append(name)
         return tuple(dict.fromkeys(names))
@@ -137,55 +155,27 @@ class KeyResolver:
         """The names and expressions of a key or a tuple of them."""
         found = []
         for each in as_list(key):
-            if (cut := Cut.parse(each)) and each not in self._schema:
+            if (cut := Cut.parse(each)) and each not in self.schema:
                 if cut not in self._cuts:
-                    self._cuts[cut] = self._cut(cut)
+                    self._cuts[cut] = self.cut(cut)
                 found.append((cut.name, self._cuts[cut]))
             else:
-                found += named_columns(each, self._schema)
+                found += named_columns(each, self.schema)
         return found
 
-    def _cut(self, cut: Cut) -> pl.Expr:
+    def cut(self, cut: Cut) -> pl.Expr:
+        """The expression of a period, a bin or a horizon."""
         # The length of a step must not depend on which steps are looked at.
         key = cut.resolve(
             self._unfiltered if cut.cutoff and self._unfiltered is not None else self._frame
         )
-        zone = zone_of(self._schema[cut.column])
+        zone = zone_of(self.schema[cut.column])
         if not (cut.is_in_days and zone and repeats_midnight(zone)):
             return key
         # Polars would start a period at each of the two midnights.
-        self.as_written[cut.name] = key
+        self._unmended[cut.name] = key
         clock = pl.col(cut.column).dt.replace_time_zone(None)
         return first_instant(clock.dt.truncate(cut.every), zone)
-
-
-class StoredKeyResolver(KeyResolver):
-    """The keys of a summary, which may hold a cut in place of its column."""
-
-    def _cut(self, cut: Cut) -> pl.Expr:
-        if cut.name in self._schema:
-            return pl.col(cut.name)
-        if cut.is_binned:
-            raise ValueError(
-                f"quantile bins of {cut.column!r} need the rows; bin when you summarize"
-            )
-        # Whole days add up to any longer period; weeks, say, don't add up to months.
-        days = f"{cut.column}_day"
-        if cut.how in ("week", "month", "quarter", "year") and days in self._schema:
-            cut = cut._replace(column=days)
-        return super()._cut(cut)
-
-
-def as_list(value: Any) -> list[Any]:
-    """None, one item or several, as a list."""
-    if value is None:
-        return []
-    if isinstance(value, Iterator):
-        raise TypeError(
-            "pass columns, keys and metrics as a list; an iterator can be read only once"
-        )
-    is_one = isinstance(value, str | pl.Expr | Forecast) or not isinstance(value, Iterable)
-    return [value] if is_one else list(value)
 
 
 def flattened(*keys: By) -> list[Column]:

@@ -1,129 +1,71 @@
 """The metrics that were asked for, and each model's columns for them."""
 
-import inspect
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
+from polars_regerr.evaluate.model import Model
 from polars_regerr.io.errors import MissingColumnError
-from polars_regerr.metrics.catalogue import (
-    Metric,
-    find_metric,
-    is_ours,
-    options_of,
-    split_options,
-    traits_of,
-)
 from polars_regerr.metrics.forecasts import Forecast
+from polars_regerr.metrics.metric import Metric, MetricLike
 from polars_regerr.metrics.pairing import matching_uppers, names_an_end
-from polars_regerr.metrics.probabilistic import alphas_of, crps
-from polars_regerr.request.keys import Column, as_list, named_columns
+from polars_regerr.metrics.probabilistic import alphas_of
+from polars_regerr.options import Column, as_list
+from polars_regerr.request.keys import named_columns
 from polars_regerr.spelling import advice, metric_option
 
 Models = Column | Forecast | Sequence[Column | Forecast]
-Metrics = str | Sequence[str | Metric] | Mapping[str, str | Metric] | None
+Metrics = str | Sequence[MetricLike] | Mapping[str, MetricLike] | None
 
 DEFAULT_METRICS = ("mae", "rmse", "bias", "mape", "wape", "r2")
 
 
-class Model(NamedTuple):
-    """A model's columns, by role."""
-
-    forecast: Forecast
-    options: Mapping[tuple[str, str], pl.Expr]
-    """By metric and option, the columns that a metric names for this model, such as `upper`."""
-
-    @property
-    def columns(self) -> list[pl.Expr]:
-        """All of them."""
-        return [*self.forecast.columns, *self.options.values()]
-
-    def mapped(self, change: Callable[[pl.Expr], pl.Expr]) -> "Model":
-        """The same model, with each column changed."""
-        return Model(self.forecast.mapped(change), {k: change(c) for k, c in self.options.items()})
-
-    def point(self) -> pl.Expr:
-        """The column whose nulls are the model's missing rows."""
-        with suppress(ValueError):
-            return self.forecast.central()
-        return self.forecast.columns[0]
-
-    def presence(self) -> pl.Expr:
-        """Null where `point` is, without the work of a median of samples."""
-        forecast = self.forecast
-        is_stated = forecast.point is not None or 0.5 in forecast.levels
-        return forecast.draws() if forecast.sample_columns and not is_stated else self.point()
-
-    def needs(self, name: str, metric: Metric | None) -> list[pl.Expr]:
-        """The columns that a row must have, for the model to be compared by a metric."""
-        columns = [self.presence(), *(c for (of, _), c in self.options.items() if of == name)]
-        if metric is not None and reads_forecast(metric):
-            columns += self.forecast.levels.values()
-            columns += [self.forecast.draws()] if self.forecast.sample_columns else []
-        return columns
-
-
 def read_metrics(metrics: Metrics) -> dict[str, Metric]:
-    """Callables by output name."""
+    """The metrics by their names in the output."""
     if isinstance(metrics, Mapping):
-        named = list(metrics.items())
+        named = {name: Metric(given) for name, given in metrics.items()}
     else:
-        listed = as_list(DEFAULT_METRICS if metrics is None else metrics)
-        named = [(m if isinstance(m, str) else _callable_name(m), m) for m in dict.fromkeys(listed)]
+        listed = list(
+            map(Metric, dict.fromkeys(as_list(DEFAULT_METRICS if metrics is None else metrics)))
+        )
+        named = {metric.name: metric for metric in listed}
+        if unnamed := [metric.function for metric in listed if not metric.name.isidentifier()]:
+            raise ValueError(f"{unnamed[0]!r} has no name; pass metrics as a dict of output names")
+        if len(named) < len(listed):
+            raise ValueError(
+                "two metrics have the same name; pass a dict of output names to metrics"
+            )
     if not named:
         raise ValueError("metrics is empty")
-    if len(dict(named)) < len(named):
-        raise ValueError("two metrics have the same name; pass a dict of output names to metrics")
-    return {name: find_metric(m) if isinstance(m, str) else m for name, m in named}
+    return named
 
 
-def read_metric(metric: str | Metric) -> dict[str, Metric]:
+def read_metric(given: MetricLike) -> dict[str, Metric]:
     """One metric, under its own name if it has one."""
-    with suppress(ValueError):
-        return read_metrics({metric if isinstance(metric, str) else _callable_name(metric): metric})
-    return read_metrics({"metric": metric})
-
-
-def reads_forecast(metric: Metric) -> bool:
-    """Whether a metric takes a model's quantiles or samples, where it has any."""
-    return traits_of(metric).reads == "forecast" and not option_columns({"": metric}, "model")
-
-
-def option_columns(metrics: Mapping[str, Metric], of: str) -> dict[tuple[str, str], list[Column]]:
-    """By metric and option, the columns that options name: `of` a "model", or of a "row"."""
-    return {
-        (name, option): columns
-        for name, metric in metrics.items()
-        for option in getattr(traits_of(metric), f"{of}_options")
-        if (columns := [c for c in as_list(options_of(metric)[option]) if isinstance(c, Column)])
-    }
-
-
-def custom_columns(metrics: Mapping[str, Metric]) -> list[pl.Expr]:
-    """Expressions that read whatever custom metrics read besides their arguments."""
-    zero = pl.lit(0.0)
-    return [
-        metric(zero, zero, **({"sample_weight": zero} if takes(metric, "sample_weight") else {}))
-        for metric in metrics.values()
-        if not is_ours(metric)
-    ]
-
-
-def takes(metric: Metric, option: str) -> bool:
-    """Whether a callable accepts a keyword."""
-    if is_ours(metric):
-        return True
-    parameters = inspect.signature(metric).parameters
-    return option in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+    metric = Metric(given)
+    return {metric.name if metric.name.isidentifier() else "metric": metric}
 
 
 def read_models(
-    y_pred: Models, metrics: Mapping[str, Metric], schema: pl.Schema
+    true: pl.Expr, y_pred: Models, metrics: Mapping[str, Metric], schema: pl.Schema
 ) -> dict[str, Model]:
     """The models by name, with no more columns than the metrics read."""
-    whole = any(map(reads_forecast, metrics.values()))
+    forecasts = _forecasts(y_pred, any(m.reads_forecast for m in metrics.values()), schema)
+    bounds = {}
+    for name, metric in metrics.items():
+        _require_one_formula(name, metric, forecasts)
+        _require_scales(name, metric, schema)
+        for option, columns in metric.model_columns.items():
+            uppers = [each for column in columns for each in named_columns(column, schema)]
+            bounds[name, option] = _one_each(list(forecasts), uppers)
+    return {
+        name: Model(true, forecast, {key: columns[i] for key, columns in bounds.items()})
+        for i, (name, forecast) in enumerate(forecasts.items())
+    }
+
+
+def _forecasts(y_pred: Models, whole: bool, schema: pl.Schema) -> dict[str, Forecast]:
+    """Each model's point or, if the metrics read the `whole` of it, its quantiles and samples."""
     forecasts: dict[str, Forecast] = {}
     for item in as_list(y_pred):
         if isinstance(item, Forecast):
@@ -146,9 +88,11 @@ def read_models(
                 )
     if not forecasts:
         raise ValueError("y_pred must be at least one column")
-    for name, metric in metrics.items():
-        _require_one_formula(name, metric, forecasts)
-    for (name, option), columns in option_columns(metrics, "row").items():
+    return forecasts
+
+
+def _require_scales(name: str, metric: Metric, schema: pl.Schema) -> None:
+    for option, columns in metric.row_columns.items():
         try:
             named_columns(columns[0], schema)
         except MissingColumnError as error:
@@ -157,23 +101,13 @@ def read_models(
                 f"{advice('rg.with_scales', '--history')}, or name the column as "
                 f"{metric_option(name, f'{option}=', f'{option}=COLUMN')}"
             ) from None
-    own = {
-        key: _one_each(
-            list(forecasts), [c for each in columns for c in named_columns(each, schema)]
-        )
-        for key, columns in option_columns(metrics, "model").items()
-    }
-    return {
-        name: Model(forecast, {key: columns[i] for key, columns in own.items()})
-        for i, (name, forecast) in enumerate(forecasts.items())
-    }
 
 
 def _require_one_formula(name: str, metric: Metric, forecasts: Mapping[str, Forecast]) -> None:
     """A score over some levels is on another scale than one over others, or over samples."""
-    if options_of(metric).get("alphas", ()) is not None:
+    if metric.options.get("alphas", ()) is not None:
         return
-    by_samples = split_options(metric)[0] is crps
+    by_samples = metric.name == "crps"
     read = {
         label: "samples" if by_samples and each.sample_columns else str(list(each.levels))
         for label, each in forecasts.items()
@@ -194,10 +128,3 @@ def _one_each(lowers: list[str], uppers: list[tuple[str, pl.Expr]]) -> list[pl.E
         raise ValueError(f"each of the models {lowers} needs its own upper end; upper is {names}")
     order = matching_uppers(lowers, names)
     return [uppers[order[i % len(order)]][1] for i in range(len(lowers))]
-
-
-def _callable_name(metric: Any) -> str:
-    name = getattr(split_options(metric)[0], "__name__", "")
-    if not name.isidentifier():
-        raise ValueError(f"{metric!r} has no name; pass metrics as a dict of output names")
-    return name

@@ -14,8 +14,9 @@ from polars_regerr.metrics.periods import as_time, faults_of
 from polars_regerr.metrics.rows import absolute, squared
 from polars_regerr.metrics.scaled import season_lag
 from polars_regerr.naming import PRIVATE
+from polars_regerr.options import as_list
 from polars_regerr.request.joins import comparable, comparable_times, open_side, refuse_near_misses
-from polars_regerr.request.keys import as_list, require_month_order
+from polars_regerr.request.keys import require_month_order
 from polars_regerr.state.execute import clear_errors
 from polars_regerr.state.groups import (
     Array,

@@ -5,29 +5,20 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import polars as pl
 
+from polars_regerr.evaluate.grid import MODEL, model_names
+from polars_regerr.evaluate.model import Model
 from polars_regerr.io.kinds import time_column
 from polars_regerr.naming import PRIVATE
-from polars_regerr.request.models import Model
 from polars_regerr.spelling import argument, option
 from polars_regerr.state.accumulate import in_threads
 from polars_regerr.state.groups import Array, Groups, columns_named
 from polars_regerr.state.limits import require_dense
 
-MODEL = f"{PRIVATE}model"
-WEIGHT = f"{PRIVATE}weight"
+SUM_WEIGHT = f"{PRIVATE}weight"
 
 BACKTEST_KEYS = ("unique_id", "ds", "cutoff")
 
 _LEFT_OUT = f"{PRIVATE}left out"
-
-
-def model_names(names: pl.Series) -> list[str]:
-    """The distinct models of long data, in order."""
-    if names.has_nulls():
-        raise ValueError("a row's model is null; fill it in or drop the row")
-    if names.is_empty():
-        raise ValueError("there are no rows, and so no models")
-    return names.sort().cast(pl.String).to_list()
 
 
 def refuse_sums_over_cutoffs(rows: pl.LazyFrame, level: Sequence[pl.Expr]) -> None:
@@ -54,9 +45,9 @@ def widen(
     shared: Sequence[str],
 ) -> tuple[pl.DataFrame, dict[str, Model]]:
     """A row per value of `on`, with the `shared` columns and each model's own."""
-    own = {column.meta: f"{PRIVATE}own {i}" for i, column in enumerate(predictions.columns)}
+    own = {column.meta: f"{PRIVATE}own {i}" for i, column in enumerate(predictions.predicted)}
     keys = {f"{PRIVATE}on {name}": key for name, key in on.items()}
-    columns = {own[column.meta]: column for column in predictions.columns}
+    columns = {own[column.meta]: column for column in predictions.predicted}
     long = frame.select(*shared, model.alias(MODEL), **keys, **columns).collect()
     units, models = in_threads(
         lambda names: Groups.of(long[names], long.height), [list(keys), [MODEL]]
@@ -126,7 +117,7 @@ def sum_rows(
 ) -> tuple[pl.DataFrame, int]:
     """Sums over the complete rows that share a `level`, and how many rows were not complete.
 
-    The result also has the `constant` columns and the mean weight, as `WEIGHT`. A sum of no
+    The result also has the `constant` columns and the mean weight, as `SUM_WEIGHT`. A sum of no
     complete row is null.
     """
     complete = pl.all_horizontal(column.is_not_null() for column in summed.values())
@@ -136,10 +127,10 @@ def sum_rows(
         complete &= weight.is_not_null()
         # A negative weight must reach the metrics, which refuse it.
         weights = [
-            pl.when(pl.col(WEIGHT).min() < 0)
+            pl.when(pl.col(SUM_WEIGHT).min() < 0)
             .then(-1.0)
-            .otherwise(pl.col(WEIGHT).mean())
-            .alias(WEIGHT)
+            .otherwise(pl.col(SUM_WEIGHT).mean())
+            .alias(SUM_WEIGHT)
         ]
     rows = frame.select(
         *(key.alias(f"{PRIVATE}level {name}") for name, key in level.items()),
@@ -148,10 +139,14 @@ def sum_rows(
             pl.when(complete).then(column.cast(pl.Float64)).alias(name)
             for name, column in summed.items()
         ),
-        *([] if weight is None else [pl.when(complete | (weight == 0)).then(weight).alias(WEIGHT)]),
+        *(
+            []
+            if weight is None
+            else [pl.when(complete | (weight == 0)).then(weight).alias(SUM_WEIGHT)]
+        ),
     )
     if weight is not None:
-        rows = rows.filter(pl.col(WEIGHT).ne_missing(0))
+        rows = rows.filter(pl.col(SUM_WEIGHT).ne_missing(0))
     counted, varies = pl.col(next(iter(summed))), f"{PRIVATE}varies "
     by_level = rows.group_by(f"{PRIVATE}level {name}" for name in level)
     sums = by_level.agg(

@@ -6,6 +6,7 @@ from operator import and_
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from polars_regerr.inference.intervals import FEWEST_EFFECTIVE_UNITS, FEWEST_UNITS, p_values
 from polars_regerr.search.beam import Binned, Search, Segment
@@ -38,6 +39,27 @@ class Confirmed(NamedTuple):
     p_adjusted: float
     sign: int
     """−1 if it is bad for being lower instead, as a bias can be."""
+
+
+def halves(
+    rows: Array, clusters: Sequence[pl.Series], seed: int
+) -> tuple[Array, Array | None, int]:
+    """Some `rows` in the order of `Losses`, their clusters, and where the second half starts."""
+    if len(rows) < 4 * FEWEST_UNITS:
+        raise ValueError(
+            f"a search needs at least {4 * FEWEST_UNITS} complete rows; got {len(rows)}"
+        )
+    random = np.random.default_rng(seed)
+    order = random.permutation(rows)
+    if not clusters:
+        return order, None, len(order) // 2
+    # The rows of a cluster stay together, or one half would repeat the other's luck.
+    groups = Groups.of((key.gather(order) for key in clusters), len(order))
+    if groups.size < 2 * FEWEST_UNITS:
+        raise ValueError(f"a search needs at least {2 * FEWEST_UNITS} clusters; got {groups.size}")
+    is_unseen = (random.permutation(groups.size) % 2 == 1)[groups.ids]
+    by_half = np.argsort(is_unseen, kind="stable")
+    return order[by_half], groups.ids[by_half], int((~is_unseen).sum())
 
 
 @ignoring_float_errors

@@ -12,7 +12,9 @@ import polars as pl
 
 from polars_regerr.io.spool import gathered
 from polars_regerr.naming import PRIVATE, KeyNames
+from polars_regerr.options import as_list
 from polars_regerr.state.clusters import limit_clusters
+from polars_regerr.state.extent import Extent
 from polars_regerr.state.groups import Groups, columns_named
 from polars_regerr.state.layout import Layout
 from polars_regerr.state.sums import State, TermInputs, merge_groups, stack
@@ -44,11 +46,23 @@ class Job:
     layout: Layout
     keys: dict[str, pl.Expr]
     groupings: Sequence[KeyNames]
+    subgroups: KeyNames = ()
+    """More keys, such as a cluster's, by which each grouping is split as well."""
+    level: float | None = None
+    """The confidence level, at which medians need their order statistics."""
+    time: str | None = None
+    """A column whose range is wanted."""
+
+    @property
+    def finest(self) -> tuple[KeyNames, ...]:
+        """The keys that the rows are reduced by."""
+        return tuple((*grouping, *self.subgroups) for grouping in self.groupings)
 
     def columns(self, more: Iterable[pl.Expr] = ()) -> dict[str, pl.Expr]:
         """What a batch holds: the keys, and the inputs of the terms and of `more`."""
         read = (*(term.value for term in self.layout.terms), *more)
         names = dict.fromkeys(name for value in read for name in value.meta.root_names())
+        names |= dict.fromkeys(as_list(self.time))
         inputs = {name: self.layout.hoisted.get(name, pl.col(name)) for name in names}
         return {self.key_column(name): key for name, key in self.keys.items()} | inputs
 
@@ -62,13 +76,16 @@ class Job:
         keys = [batch.get_column(self.key_column(name)).alias(name) for name in self.keys]
         return limit_clusters(pl.DataFrame(keys))
 
-    def states(self, rows: pl.LazyFrame, on_rows: Callable[[int], object]) -> list[State]:
-        """One state per grouping, from a single run of a query for `columns`."""
-        running = {grouping: RunningState(self.layout, grouping) for grouping in self.groupings}
+    def states(
+        self, rows: pl.LazyFrame, on_rows: Callable[[int], object]
+    ) -> tuple[list[State], Extent]:
+        """The `finest` states, from a single run of a query for `columns`."""
+        running = {grouping: RunningState(self.layout, grouping) for grouping in self.finest}
+        extent = Extent()
         fine: dict[Grain, RunningState] = {}
         most = max(_MOST_BATCH_CELLS // (len(self.layout.terms) + len(self.keys)), 10_000)
         size = min(_FIRST_BATCH_ROWS, most)
-        for count, states in in_threads(self._reduce, _batches(rows, lambda: size)):  # noqa: B023
+        for of_batch, states in in_threads(self._reduce, _batches(rows, lambda: size)):  # noqa: B023
             if sum(state.size for state in states.values()) * _ROWS_PER_STATE_ROW > size:
                 size = min(2 * size, most)
             for grain, state in states.items():
@@ -77,23 +94,24 @@ class Job:
                         self.layout, grain[0], [running[each] for each in grain[1]]
                     )
                 fine[grain].add(state)
-            on_rows(count)
+            extent = extent.including(of_batch)
+            on_rows(of_batch.rows)
         for merging in fine.values():
             merging.roll_up()
-        return [running[grouping].state() for grouping in self.groupings]
+        return [running[grouping].state() for grouping in self.finest], extent
 
-    def _reduce(self, batch: pl.DataFrame) -> tuple[int, dict[Grain, State]]:
+    def _reduce(self, batch: pl.DataFrame) -> tuple[Extent, dict[Grain, State]]:
         batch = batch.rechunk()
         rows, keys = TermInputs(self.layout, batch), self.keys_of(batch)
         coded = {key.name: Groups.of_key(key) for key in keys}
         sizes = tuple((name, key.size) for name, key in coded.items())
         most = max(batch.height // _ROWS_PER_GROUP, 256)
-        return batch.height, {
+        return Extent.of(batch, self.time), {
             (grain, groupings): rows.reduce(
                 Groups.crossing((coded[name] for name in grain), batch.height),
                 columns_named(keys, grain),
             )
-            for grain, groupings in _grains(tuple(self.groupings), sizes, most)
+            for grain, groupings in _grains(self.finest, sizes, most)
         }
 
 

@@ -16,7 +16,7 @@ from polars_regerr.io.errors import reading
 from polars_regerr.io.source import ROWS_PER_PART, Part, Source
 from polars_regerr.naming import KeyNames
 from polars_regerr.state.accumulate import Job, RunningState
-from polars_regerr.state.clusters import CLUSTER
+from polars_regerr.state.extent import Extent
 from polars_regerr.state.held import Aggregation, add_held
 from polars_regerr.state.separable import require_row_by_row
 from polars_regerr.state.sums import State, merge_groups
@@ -33,9 +33,8 @@ def collect_states(
     source: Source,
     executor: Executor | None = None,
     aggregations: Mapping[str, Aggregation] | None = None,
-    level: float | None = None,
-) -> dict[KeyNames, State]:
-    """The state of each of the job's groupings, and of each with its clusters taken together.
+) -> tuple[dict[KeyNames, State], Extent]:
+    """The state of each of the job's groupings, both split by its subgroups and whole.
 
     Medians and `aggregations` need the rows at once, which this process then reads and holds.
     """
@@ -48,14 +47,13 @@ def collect_states(
             held = _selected(source.frame, columns).collect()
         if executor is None:
             rows = _selected(source.frame, columns) if held is None else held.lazy()
-            found = merging.states(rows, ON_ROWS.get())
+            found, extent = merging.states(rows, ON_ROWS.get())
         else:
-            found = _on_executor(merging, columns, source, executor)
-        states = dict(zip(job.groupings, found, strict=True))
-        for keys in job.groupings:
-            if CLUSTER in keys:
-                states[keys[:-1]] = merge_groups(layout, states[keys], keys[:-1])
-        return states if held is None else add_held(job, held, states, aggregations or {}, level)
+            found, extent = _on_executor(merging, columns, source, executor)
+        states = dict(zip(job.finest, found, strict=True))
+        for keys in job.groupings if job.subgroups else ():
+            states[keys] = merge_groups(layout, states[*keys, *job.subgroups], keys)
+        return states if held is None else add_held(job, held, states, aggregations or {}), extent
 
 
 @contextmanager
@@ -85,32 +83,32 @@ def _selected(frame: pl.LazyFrame, columns: Mapping[str, pl.Expr]) -> pl.LazyFra
 
 def _on_executor(
     job: Job, columns: dict[str, pl.Expr], source: Source, executor: Executor
-) -> list[State]:
+) -> tuple[list[State], Extent]:
     require_row_by_row(columns.values(), source.frame.collect_schema())
     parts = source.parts() if source.parts else _slices(source.frame)
     # Dask reuses the result of an equal task, though the file may have changed since.
     run = os.urandom(8).hex()
-    running = [RunningState(job.layout, grouping) for grouping in job.groupings]
+    running = [RunningState(job.layout, grouping) for grouping in job.finest]
+    extent = Extent()
     pending = deque(executor.submit(_states_of_part, job, columns, part, run) for part in parts)
     try:
         while pending:
-            count, states = pending.popleft().result()
+            states, of_part = pending.popleft().result()
             for merging, state in zip(running, states, strict=True):
                 merging.add(state)
-            ON_ROWS.get()(count)
+            extent = extent.including(of_part)
+            ON_ROWS.get()(of_part.rows)
     finally:
         for future in pending:
             future.cancel()
-    return [merging.state() for merging in running]
+    return [merging.state() for merging in running], extent
 
 
 def _states_of_part(
     job: Job, columns: dict[str, pl.Expr], part: Part, _run: str
-) -> tuple[int, list[State]]:
-    counts: list[int] = []
+) -> tuple[list[State], Extent]:
     with clear_errors(Source(part.frame, lambda: iter([part]))):
-        states = job.states(_selected(part.frame, columns), counts.append)
-    return sum(counts), states
+        return job.states(_selected(part.frame, columns), lambda count: None)
 
 
 def _slices(frame: pl.LazyFrame) -> Iterator[Part]:

@@ -8,7 +8,6 @@ import polars as pl
 
 from polars_regerr.naming import PRIVATE, KeyNames
 from polars_regerr.state.accumulate import Job, in_threads
-from polars_regerr.state.clusters import CLUSTER
 from polars_regerr.state.groups import Array, Groups, columns_named, positions
 from polars_regerr.state.medians import BinnedMedian
 from polars_regerr.state.sums import State, TermInputs, recentred
@@ -29,7 +28,6 @@ def add_held(
     rows: pl.DataFrame,
     states: Mapping[KeyNames, State],
     aggregations: Mapping[str, Aggregation],
-    level: float | None,
 ) -> dict[KeyNames, State]:
     """Add to the `states` of `rows` their medians and, beside the keys, their aggregations."""
     _, layout = job.layout.split()
@@ -61,7 +59,7 @@ def add_held(
         pulls: dict[Share, Array] = {}
         order = order_of(grouping, groups)
         for term, median in medians.items():
-            found, pull = median.of(groups, level)
+            found, pull = median.of(groups, job.level)
             columns = columns | {name: column[order] for name, column in found.items()}
             pulls |= {} if pull is None else {Share(term): pull}
         if aggregations:
@@ -70,15 +68,13 @@ def add_held(
         done = {grouping: State(segments, columns)}
         if pulls:
             done[grouping] = with_sums(grouping, groups, pulls, done[grouping])
-            if (clustered := (*grouping, CLUSTER)) in states:
-                done[clustered] = with_sums(
-                    clustered, groups_of(clustered), pulls, states[clustered]
-                )
+            if job.subgroups:
+                split = (*grouping, *job.subgroups)
+                done[split] = with_sums(split, groups_of(split), pulls, states[split])
         return done
 
-    plain = [grouping for grouping in states if CLUSTER not in grouping]
     # Polars spreads an aggregation over its threads by itself, and each copies the rows.
-    results = map(complete, plain) if aggregations else in_threads(complete, plain)
+    results = map(complete, job.groupings) if aggregations else in_threads(complete, job.groupings)
     return dict(states) | {grouping: s for result in results for grouping, s in result.items()}
 
 

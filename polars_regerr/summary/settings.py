@@ -4,19 +4,17 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from numbers import Integral, Real
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import polars as pl
 
-from polars_regerr.metrics.catalogue import (
-    Metric,
-    find_metric,
-    is_ours,
-    options_of,
-    split_options,
-)
+from polars_regerr.evaluate.question import Question
+from polars_regerr.io.origins import Origin
+from polars_regerr.metrics.catalogue import find_metric
 from polars_regerr.metrics.forecasts import Forecast
-from polars_regerr.request.read import Request
+from polars_regerr.metrics.metric import Metric
+from polars_regerr.options import as_list
+from polars_regerr.request.predictions import Predictions
 from polars_regerr.summary.recipes import Recipe, recipe_of, same_tree
 
 
@@ -44,17 +42,33 @@ class Settings(TypedDict):
     sum_to: list[str]
 
 
-def settings_of(request: Request, models: Mapping[str, Forecast], by: Sequence[str]) -> Settings:
+_MUST_AGREE = (
+    *("y_true", "y_pred", "sample_weight", "by", "metrics"),
+    *("forecasts", "rows", "per", "sum_to"),
+)
+
+
+class Stored(NamedTuple):
+    """A summary's content."""
+
+    table: pl.DataFrame
+    settings: Settings
+    origin: Origin
+
+
+def settings_of(
+    question: Question, rows: Predictions, models: Mapping[str, Forecast], by: Sequence[str]
+) -> Settings:
     """The settings of a new summary."""
     names: dict[str, str | None] = {"sample_weight": None}
     computed: dict[str, pl.Expr] = {}
-    for role, columns in request.given.items():
+    for role, columns in rows.written.items():
         for name, column in columns:
             is_plain = column.meta.eq(pl.col(name))
             name = name if is_plain or role == "keys" else f"{name} ({role})"
             names[role] = name
             is_part_of_forecast = (
-                role == "y_pred" and column.meta.is_column() and not _is_point(request, name)
+                role == "y_pred" and column.meta.is_column() and not _is_point(rows, name)
             )
             # A literal key, such as the day of a daily run, rightly differs between summaries.
             if not is_plain and column.meta.root_names() and not is_part_of_forecast:
@@ -64,7 +78,7 @@ def settings_of(request: Request, models: Mapping[str, Forecast], by: Sequence[s
         "y_pred": list(models),
         "sample_weight": names["sample_weight"],
         "by": list(by),
-        "metrics": {name: stored_metric(name, metric) for name, metric in request.metrics.items()},
+        "metrics": {name: stored_metric(name, metric) for name, metric in question.metrics.items()},
         "expressions": {name: str(column) for name, column in computed.items()},
         "recipes": {
             name: recipe_of(column, is_key=name in by) for name, column in computed.items()
@@ -75,21 +89,21 @@ def settings_of(request: Request, models: Mapping[str, Forecast], by: Sequence[s
             for name, forecast in models.items()
             if not forecast.is_plain
         },
-        "rows": "common" if request.is_common else "own",
-        "per": list(request.per),
-        "sum_to": [name for name, _ in request.given.get("sum_to", ())],
+        "rows": "common" if question.is_common else "own",
+        "per": list(question.per),
+        "sum_to": [name for name, _ in rows.written["sum_to"]],
     }
 
 
-def _is_point(request: Request, name: str) -> bool:
-    model = request.models.get(name.removesuffix(" (y_pred)"))
+def _is_point(rows: Predictions, name: str) -> bool:
+    model = rows.models.get(name.removesuffix(" (y_pred)"))
     return model is not None and model.forecast.is_plain
 
 
 def metrics_of(settings: Settings) -> dict[str, Metric]:
-    """The callables that the settings describe."""
+    """The metrics that the settings describe."""
     return {
-        name: partial(find_metric(stored["metric"]), **stored["options"])
+        name: Metric(partial(find_metric(stored["metric"]), **stored["options"]))
         for name, stored in settings["metrics"].items()
     }
 
@@ -115,20 +129,10 @@ def _check_alike(first: Settings, other: Settings) -> None:
             f"cannot merge summaries that differ in {setting}: {ours!r} and {theirs!r}"
         )
 
-    for setting in (
-        "y_true",
-        "y_pred",
-        "sample_weight",
-        "by",
-        "metrics",
-        "forecasts",
-        "rows",
-        "per",
-        "sum_to",
-    ):
-        ours, theirs = first[setting], other[setting]
+    for setting in _MUST_AGREE:
+        ours, theirs = dict(first)[setting], dict(other)[setting]
         # The order of names is free.
-        if ours != theirs and not (isinstance(ours, list) and set(ours) == set(theirs or ())):
+        if ours != theirs and not (isinstance(ours, list) and set(ours) == set(as_list(theirs))):
             raise differ(setting, ours, theirs)
     for name in first["expressions"] | other["expressions"]:
         texts = first["expressions"].get(name), other["expressions"].get(name)
@@ -156,14 +160,14 @@ def cut_differently(key: str) -> ValueError:
 
 
 def stored_metric(name: str, metric: Metric) -> StoredMetric:
-    """A callable as plain values, with its defaults spelled out so that they can change."""
-    if not is_ours(metric):
+    """A metric as plain values, with its defaults spelled out so that they can change."""
+    if metric.is_custom:
         raise ValueError(
             f"cannot summarize {name!r}: a summary stores its metrics by name, so each must be "
             "one of this library's or a functools.partial of one"
         )
-    options = {k: _plain(name, v) for k, v in options_of(metric).items() if v is not None}
-    return {"metric": split_options(metric)[0].__name__, "options": options}
+    options = {k: _plain(name, v) for k, v in metric.options.items() if v is not None}
+    return {"metric": metric.name, "options": options}
 
 
 def _plain(metric: str, option: object) -> object:

@@ -6,11 +6,27 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from polars_regerr.evaluate.estimates import Estimates
 from polars_regerr.evaluate.measures import CROSSED, Recorded
 from polars_regerr.io.errors import require_columns
 from polars_regerr.naming import PRIVATE
 from polars_regerr.state.groups import Array, ignoring_float_errors
 from polars_regerr.state.sums import State
+
+
+def to_table(estimates: Estimates) -> pl.DataFrame:
+    """The table of a summary, from the estimates of its one grouping."""
+    grid, rows = estimates.grid, estimates.rows
+    long = grid.table(lambda model: to_columns(rows.recorded, model, rows.state))
+    # In long data, a model may have no row for some keys.
+    sums = pl.col(r"^.*/(count|weight|sum)_\d+$").fill_null(0)
+    values = long.drop(*grid.labels.columns, "y_pred").with_columns(sums)
+    columns = [
+        column.gather_every(len(grid.models), i).alias(f"{model}/{column.name}")
+        for i, model in enumerate(grid.models)
+        for column in values
+    ]
+    return pl.DataFrame([*grid.labels.drop("grouping"), *columns])
 
 
 @ignoring_float_errors
