@@ -4,15 +4,16 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from polars_regerr.analyses.result import About, Result
+from polars_regerr.analyses.result import MEANINGLESS, Result, ResultBySegment
 from polars_regerr.evaluate.estimates import Estimates, nullable
 from polars_regerr.evaluate.measures import N, Slot
 from polars_regerr.evaluate.notes import notes_on_rows
 from polars_regerr.inference.intervals import benjamini_hochberg, interval, p_values
 from polars_regerr.metrics.catalogue import Traits
 from polars_regerr.metrics.metric import MetricLike
-from polars_regerr.naming import PRIVATE
+from polars_regerr.naming import OVERALL, PRIVATE
 from polars_regerr.options import Column, check_share
+from polars_regerr.render.tables import Row, number, p_equals
 from polars_regerr.request.arguments import AnalysisOptions, Arguments, analysis, require_pairs
 from polars_regerr.request.models import Models, read_metric
 from polars_regerr.request.read import read_request
@@ -90,9 +91,33 @@ def compare(
         f"predicted. Intervals and p-values assume {assumption}.",
         *notes_on_rows(estimates, rivals),
     ]
-    return Result(
-        table.select(pl.exclude("note"), "note"), About("compare", estimates, notes, baseline)
-    )
+    return Comparison(table.select(pl.exclude("note"), "note"), estimates, notes, baseline)
+
+
+class Comparison(ResultBySegment):
+    """The result of `compare`."""
+
+    estimated = "difference"
+
+    @property
+    def heading(self) -> str:  # type: ignore[override]
+        return f"Models against {self.baseline}"
+
+    def verdict(self) -> list[str]:
+        rows = self.shown.filter(grouping=OVERALL).head(3).rows(named=True)
+        return [*map(self._standing, rows), f"This assumes {self.assumption}."]
+
+    def _standing(self, row: Row) -> str:
+        model, p, difference = row["y_pred"], row["p_adjusted"], row["difference"]
+        if p is None or row[MEANINGLESS]:
+            why = row["note"] or row[MEANINGLESS] or "a value is NaN"
+            return f"{model} cannot be tested against {self.baseline}: {why}."
+        way = f"{number(abs(difference))} {'higher' if difference > 0 else 'lower'}"
+        noise = "more than" if p < 1 - (self.question.level or 0) else "within"
+        return (
+            f"The {self.metric} of {model} is {way} than that of {self.baseline}, which is "
+            f"{noise} noise ({p_equals(p)})."
+        )
 
 
 def _differences(estimates: Estimates, pair: list[Slot], level: float) -> dict[str, pl.Series]:

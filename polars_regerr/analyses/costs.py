@@ -4,12 +4,19 @@ from functools import partial
 
 import polars as pl
 
+from polars_regerr.analyses.result import MEANINGLESS
 from polars_regerr.evaluate.estimates import Estimates, excess_of
 from polars_regerr.evaluate.measures import FALLBACK_LOSS, N
 from polars_regerr.naming import OVERALL, PRIVATE
+from polars_regerr.render.tables import Field, Table, across_groupings, percent, printable
 
 COST_COLUMNS = ("loss", "excess", "row_share", "error_share")
 
+_FIELDS = (
+    *(Field("excess"), Field("loss", header="mean loss"), Field(N)),
+    Field("row_share", percent, header="of rows"),
+    Field("error_share", percent, header="of error"),
+)
 _TOTAL, _WEIGHT = pl.col(f"{PRIVATE}total"), pl.col(f"{PRIVATE}weight")
 _LOSS = pl.when(_WEIGHT != 0).then(_TOTAL / _WEIGHT)
 
@@ -46,6 +53,19 @@ def ranked_by_cost(
     table = table.hstack(costs).filter(pl.col("grouping") != OVERALL, pl.col(N) > 0)
     table = table if model is None else table.filter(y_pred=model)
     return table.sort("excess", descending=True, nulls_last=True, maintain_order=True)
+
+
+def costliest(
+    estimates: Estimates, shown: pl.DataFrame, k: int, model: str | None = None
+) -> tuple[pl.DataFrame, Table, str]:
+    """The `k` costliest segments, each once, as rows and as a table, with the loss they go by."""
+    metrics, has_zeros = estimates.question.metrics, shown[MEANINGLESS].count()
+    unsound = [name for name, metric in metrics.items() if metric.divides_by_zero and has_zeros]
+    loss = next(name for name in losses_of(estimates) if name not in unsound)
+    worst = ranked_by_cost(estimates, shown, loss, model).filter(pl.col("excess") > 0)
+    worst = worst.unique(estimates.grid.labels.columns, keep="first", maintain_order=True).head(k)
+    table = across_groupings(worst, estimates.question.groupings, _FIELDS)
+    return worst, table._replace(title=f"Worst segments, by excess {printable(loss)}"), loss
 
 
 def _totals(estimates: Estimates, loss: str, model: str) -> dict[str, pl.Series]:

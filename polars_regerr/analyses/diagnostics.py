@@ -1,8 +1,8 @@
-"""What a page shows beyond its table: the data's extent, calibration, and the largest errors."""
+"""What a report's page draws from the rows: calibration, the errors and the largest of them."""
 
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -15,11 +15,13 @@ from polars_regerr.evaluate.question import Question
 from polars_regerr.io.kinds import time_column
 from polars_regerr.metrics.rows import absolute_error
 from polars_regerr.naming import PRIVATE
+from polars_regerr.render.charts import Plot, plot
+from polars_regerr.render.page import Section
+from polars_regerr.render.tables import Field, as_table, segment_label
 from polars_regerr.request.predictions import Predictions
 from polars_regerr.search.features import NAMES_A_THING
 from polars_regerr.state.execute import clear_errors
 from polars_regerr.state.extent import Extent
-from polars_regerr.state.groups import Array
 
 SAMPLED_ROWS = 100_000
 _CALIBRATION_BINS = 12
@@ -31,32 +33,11 @@ _TRUE, _WEIGHT, _ERROR, _CHECKSUM = (
 )
 
 
-class Fit(NamedTuple):
-    """How one model's predictions sit with the actuals."""
-
-    calibration: pl.DataFrame
-    """Mean `predicted` and mean `actual`, in bins of the prediction."""
-    quantiles: dict[float, float]
-    """For each level, the share of actuals at or below that quantile."""
-    errors: Array
-    """The share of rows in each bin of predicted − actual."""
-
-
-class Diagnostics(NamedTuple):
-    """What one more reading of the rows gives."""
-
-    extent: Extent
-    fits: dict[str, Fit]
-    error_edges: Array
-    largest: pl.DataFrame
-    """Labels, then actual, predicted and error."""
-    is_sampled: bool
-
-
 def diagnose(
-    estimates: Estimates, rows: Predictions, models: Sequence[str], leader: str
-) -> Diagnostics:
-    """Read the rows behind some estimates again, for the charts of `models`."""
+    estimates: Estimates, rows: Predictions, models: Sequence[str]
+) -> tuple[Extent, list[Section]]:
+    """Read the rows behind some estimates again, for charts of `models`, the leader first."""
+    leader = models[0]
     time = time_column(rows.schema)
     labels = _labels(estimates.question, rows, time)
     numbers = _numbers(rows, models) | {_CHECKSUM: _checksum(estimates.question, rows)}
@@ -70,25 +51,63 @@ def diagnose(
         sample, largest, extent, checksum = _read(query, share, size, time)
     _require_same_rows(estimates, extent, checksum)
 
-    errors = {
+    fits = {
         model: sample.filter(_rows_of(rows, model))
         .with_columns((pl.col(_column(rows, model)) - pl.col(_TRUE)).alias(_ERROR))
         .filter(pl.col(_ERROR).is_finite())
         for model in models
     }
-    pooled = np.concatenate([[0.0], *(each[_ERROR].to_numpy() for each in errors.values())])
-    # The most extreme errors would squeeze the rest into one bin.
-    reach = float(np.quantile(abs(pooled), 1 - 2 * _TAIL)) or 1.0
-    edges = np.linspace(-reach, reach, _ERROR_BINS + 1)
-    fits = {
-        model: _fit(each, _column(rows, model), list(_model(rows, model).forecast.levels), edges)
-        for model, each in errors.items()
-        if each.height
-    }
-    shown = largest.sort(size, descending=True).select(
-        *labels, _TRUE, _column(rows, leader), error.alias(_ERROR)
+    if not (fits := {model: fit for model, fit in fits.items() if fit.height}):
+        return extent, []
+    text = (
+        "On the dashed line, predictions are right on average. As in bias, a positive error is "
+        "an over-prediction."
     )
-    return Diagnostics(extent, fits, edges, shown, share < 1)
+    remark = "Drawn from a random sample of the rows." * (share < 1)
+    keys = {name: partial(segment_label, keys=[name]) for name in labels}
+    headers = {_TRUE: rows.target, _column(rows, leader): "predicted", _ERROR: "error"}
+    largest = largest.sort(size, descending=True).with_columns(error.alias(_ERROR))
+    table = as_table(largest, [Field(name, header=text) for name, text in headers.items()], 0, keys)
+    return extent, [
+        Section("Calibration", text, plots=list(_plots(rows, fits)), remark=remark),
+        Section(f"Largest errors of {leader}", table=table),
+    ]
+
+
+def _plots(rows: Predictions, fits: Mapping[str, pl.DataFrame]) -> Iterator[tuple[str, Plot]]:
+    """The charts of each model's sampled rows."""
+    means, shares = {}, {}
+    for model, fit in fits.items():
+        predicted, true = pl.col(column := _column(rows, model)), pl.col(_TRUE)
+        # Equal predictions stay in one bin.
+        bins = (predicted.rank("min") - 1).cast(pl.Int64) * _CALIBRATION_BINS // pl.len()
+        binned = fit.group_by(bins.alias(PRIVATE * 2)).agg(x=_mean(predicted), y=_mean(true))
+        means[model] = binned.select("x", "y").sort("x").get_columns()
+        if levels := list(_model(rows, model).forecast.levels):
+            below = [fit.select(_mean(true <= pl.col(f"{column}{a}"))).item() for a in levels]
+            shares[model] = [levels, below]
+    yield (
+        "Mean actual by prediction",
+        plot(means, square=True, x_title="mean prediction", y_title="mean actual"),
+    )
+    if shares:
+        y_title = "share of actuals at or below"
+        yield "Quantiles", plot(shares, square=True, x_title="nominal level", y_title=y_title)
+    errors = {model: fit[_ERROR].to_numpy() for model, fit in fits.items()}
+    # The most extreme errors would squeeze the rest into one bin.
+    reach = float(np.quantile(abs(np.concatenate([[0.0], *errors.values()])), 1 - 2 * _TAIL)) or 1.0
+    edges = np.linspace(-reach, reach, _ERROR_BINS + 1)
+    centres = (edges[1:] + edges[:-1]) / 2
+    counts = {m: [centres, np.histogram(e, edges)[0] / len(e) * 100] for m, e in errors.items()}
+    yield (
+        "Errors",
+        plot(counts, x_title="predicted − actual", y_title="% of rows", guide="M50,0V100"),
+    )
+
+
+def _mean(value: pl.Expr) -> pl.Expr:
+    weight = pl.col(_WEIGHT) * value.is_not_null()
+    return (value * weight).sum() / weight.sum()
 
 
 def _model(rows: Predictions, name: str) -> Model:
@@ -166,20 +185,3 @@ def _require_same_rows(estimates: Estimates, extent: Extent, checksum: float) ->
             "the rows have changed since the report was made, so its page would contradict its "
             "table; make the report again, and seed any sampling in its source"
         )
-
-
-def _fit(rows: pl.DataFrame, predicted: str, levels: list[float], edges: Array) -> Fit:
-    def mean(value: pl.Expr) -> pl.Expr:
-        weight = pl.col(_WEIGHT) * value.is_not_null()
-        return (value * weight).sum() / weight.sum()
-
-    # Equal predictions stay in one bin.
-    bins = (pl.col(predicted).rank("min") - 1).cast(pl.Int64) * _CALIBRATION_BINS // pl.len()
-    means = rows.group_by(bins.alias(PRIVATE * 2)).agg(
-        predicted=mean(pl.col(predicted)), actual=mean(pl.col(_TRUE))
-    )
-    below = {
-        a: rows.select(mean(pl.col(_TRUE) <= pl.col(f"{predicted}{a}"))).item() for a in levels
-    }
-    counts, _ = np.histogram(rows[_ERROR].to_numpy(), edges)
-    return Fit(means.select("predicted", "actual").sort("predicted"), below, counts / rows.height)

@@ -2,23 +2,28 @@
 
 from dataclasses import replace
 from datetime import date, datetime
-from typing import Any, NamedTuple, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
 
-from polars_regerr.analyses.result import About, Result
+from polars_regerr.analyses.result import MEANINGLESS, Result
 from polars_regerr.analyses.summarize import as_summary
 from polars_regerr.evaluate.estimates import Estimates, nullable
 from polars_regerr.evaluate.evidence import Evidence
+from polars_regerr.evaluate.grid import MODEL
 from polars_regerr.evaluate.measures import ACTUALS, N_MISSING, ZERO_ACTUALS, N
 from polars_regerr.evaluate.notes import notes_on_values
 from polars_regerr.evaluate.question import Question
 from polars_regerr.inference.intervals import benjamini_hochberg, first_of
 from polars_regerr.inference.usual import FEWEST_PERIODS, usual_range
+from polars_regerr.io.kinds import TIME_TYPES
 from polars_regerr.metrics.metric import Metric, MetricLike
 from polars_regerr.naming import OVERALL, PRIVATE, Grouping, key_text
 from polars_regerr.options import Column, check_choice, check_share, check_whole_number
+from polars_regerr.render.charts import over_time
+from polars_regerr.render.page import Section
+from polars_regerr.render.tables import MOST_SEGMENTS, Table, full_label, in_words
 from polars_regerr.request.arguments import AnalysisOptions, Arguments, analysis
 from polars_regerr.request.keys import require_month_order
 from polars_regerr.request.models import Models, read_metric
@@ -39,6 +44,15 @@ _OWN_COLUMNS = (
     *("grouping", "y_pred", "n", "n_missing", "value", "usual", "low", "high"),
     *("p_value", "p_adjusted", "status"),
 )
+_CHANGES = ("worse", "better", "changed")
+_UNJUDGED = {
+    "new": "new",
+    "vanished": "vanished",
+    "actuals missing": "with most actuals missing",
+    "predictions missing": "with most predictions missing",
+    "no value": "without a value",
+}
+_MOST_ROWS, _MOST_CHARTS = 20, 4
 _MOSTLY_MISSING = 0.5
 # A segment without rows has vanished if it had some in this share of the earlier periods.
 _REGULAR = 0.9
@@ -107,25 +121,86 @@ def drift(
     periods, later = _periods(table, at, lookback)
     judged, values = _judged_segments(table, periods, chosen, ci)
 
-    history = History(key_text(periods[-1]), periods, values)
-    notes = [f"{name} at {key} {history.at}, against the {len(periods) - 1} periods before it."]
-    notes += evidence.source.notes
+    against = f"against the {len(periods) - 1} periods before it"
+    notes = [f"{name} at {key} {key_text(periods[-1])}, {against}.", *evidence.source.notes]
     if later:
         notes.append(f"{later:,} later period{'s have' if later > 1 else ' has'} no actuals yet.")
     untimed = table.filter(pl.col("grouping") == OVERALL, pl.col(_PERIOD).is_null())
     if count := untimed.select((pl.col(N) + pl.col(N_MISSING)).max()).item():
         notes.append(f"Rows left out for a missing {key}: {count:,}.")
     notes += notes_on_values(estimates)
-    return Result(judged, About("drift", estimates, notes, history, question))
+    result = Drift(judged, estimates, notes)
+    result.question, result.periods, result.history = question, periods, values
+    return result
 
 
-class History(NamedTuple):
-    """What was judged."""
+class Drift(Result):
+    """The result of `drift`."""
 
-    at: str
+    heading, estimated = "What has changed", "usual"
+    lasting_rows = pl.col("grouping") == OVERALL  # Segments come and go.
     periods: pl.Series
-    values: Array
-    """For each row of the result, its value in each period."""
+    """The earlier ones, and then the one that was judged."""
+    history: Array
+    """For each row, its value in each period."""
+
+    def tables(self, most: int = MOST_SEGMENTS) -> list[Table]:
+        status = pl.col("status")
+        is_judged = status.is_in(["usual", *_CHANGES])
+        others = self.shown.filter(~is_judged, status != "absent")
+        parts = {
+            "Most surprising": self.shown.filter(is_judged),
+            "New, vanished or not to be judged": others.sort(
+                status == "too few periods", maintain_order=True
+            ),
+        }
+        names = ["status", *(name for name in self.fields if name not in ("status", "p_value"))]
+        return [
+            self.listing(rows.head(_MOST_ROWS), names)._replace(
+                labels=3,
+                title=title,
+                remark=f"Showing {_MOST_ROWS} of {rows.height:,} rows."
+                * (rows.height > _MOST_ROWS),
+            )
+            for title, rows in parts.items()
+            if rows.height
+        ]
+
+    def verdict(self) -> list[str]:
+        """The most surprising change, and what could not be judged."""
+        name, at, status = self.metric, key_text(self.periods[-1]), self["status"]
+        sentences = [f"At {at}, no segment's {name} has changed by more than chance explains."]
+        if (changed := self.shown.filter(status.is_in(_CHANGES))).height:
+            row = changed.row(0, named=True)
+            value, usual = (self.fields[column].cell(row) for column in ("value", "usual"))
+            sentences = [
+                f"At {at}, {name} has changed in {changed.height:,} of {self.height:,} cases.",
+                f"The most surprising is {row['y_pred']} in "
+                f"{full_label(row, self.question.groupings)}: {value}, where {usual} is usual.",
+            ]
+        elif outside := (~self["value"].is_between(self["low"], self["high"])).sum():
+            sentences.append(
+                f"It is outside its usual range in {outside:,} of {self['p_value'].count():,} "
+                "cases, but none stands out once so many are tested."
+            )
+        counts = [f"{n:,} {words}" for s, words in _UNJUDGED.items() if (n := (status == s).sum())]
+        return [*sentences, f"Also: {in_words(counts)}."] if counts else sentences
+
+    def sections(self) -> list[Section]:
+        """The most surprising segments' values period by period, and then the tables."""
+        periods, name, plots = self.periods, self.metric, []
+        if not (periods.dtype.is_numeric() or periods.dtype in TIME_TYPES):
+            periods = pl.Series(range(1 - len(periods), 1))
+        for row, values in zip(
+            self.shown.head(_MOST_CHARTS).rows(named=True), self.history, strict=False
+        ):
+            if row["p_value"] is not None and not row[MEANINGLESS]:
+                band = {f"{name}_low": row["low"], f"{name}_high": row["high"]}
+                rows = pl.DataFrame({_PERIOD: periods, MODEL: row["y_pred"], name: values, **band})
+                chart = over_time(rows, _PERIOD, MODEL, name, periods.clear())
+                plots.append((full_label(row, self.question.groupings), chart))
+        text = "The band is the usual range, and the last point the period that was judged."
+        return [Section("Over time", text, plots=plots)] * bool(plots) + super().sections()
 
 
 def _read(

@@ -1,6 +1,6 @@
 """Find the segments in which a model is bad."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import Any, Unpack
@@ -8,7 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
-from polars_regerr.analyses.result import About, Result
+from polars_regerr.analyses.result import Result
 from polars_regerr.evaluate.estimates import Estimates, excess_of
 from polars_regerr.evaluate.measures import N, Recorded
 from polars_regerr.evaluate.notes import notes_on_rows
@@ -18,6 +18,7 @@ from polars_regerr.metrics.forecasts import Forecast
 from polars_regerr.metrics.metric import MetricLike
 from polars_regerr.naming import PRIVATE, Grouping
 from polars_regerr.options import Column, as_expression, as_list, check_whole_number
+from polars_regerr.render.tables import MOST_SEGMENTS, Field, Table, as_table
 from polars_regerr.request.arguments import AnalysisOptions, Arguments, analysis
 from polars_regerr.request.keys import named_columns
 from polars_regerr.request.models import read_metric
@@ -122,8 +123,35 @@ def find_segments(
         f"confirmed on {len(losses.loss) - losses.split:,} others, assuming "
         f"{question.sampling.assumption}."
     )
-    about = About("find", estimates, [note, *notes_on_rows(estimates, [model])], baseline)
-    return Result(table.filter(pl.col(N) >= min_rows), about)
+    notes = [note, *notes_on_rows(estimates, [model])]
+    return WeakSegments(table.filter(pl.col(N) >= min_rows), estimates, notes, baseline)
+
+
+class WeakSegments(Result):
+    """The result of `find_segments`."""
+
+    heading = "Where the model is bad"
+
+    def tables(self, most: int = MOST_SEGMENTS) -> list[Table]:
+        remark = "No segment is worse than the rest by more than noise." * self.is_empty()
+        return [self.listing(self.shown, self.fields)._replace(title="Segments", remark=remark)]
+
+    def listing(self, rows: pl.DataFrame, names: Iterable[str]) -> Table:
+        return as_table(rows, [Field("segment"), *(self.fields[name] for name in names)])
+
+    def verdict(self) -> list[str]:
+        model, baseline = self.models[0], self.baseline
+        than = f"than {baseline} by more than it is elsewhere" if baseline else "than elsewhere"
+        if self.is_empty():
+            return [f"No segment was found in which {model} is worse {than}, beyond noise."]
+        row = self.shown.row(0, named=True)
+        value, rest = (self.fields[name].cell(row) for name in ("value", "rest"))
+        measure = f"{self.metric} less that of {baseline}" if baseline else self.metric
+        return [
+            f"{model} is worse {than} in {self.height} segment{'s' * (self.height > 1)}.",
+            f"The clearest is {row['segment']}: {measure} is {value} on its {row['n']:,} rows, "
+            f"against {rest} on the rest.",
+        ]
 
 
 def _feature_names(rows: Predictions, arguments: Arguments, *, is_default: bool) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any, Literal, Unpack
 import numpy as np
 import polars as pl
 
-from polars_regerr.analyses.result import About, Result
+from polars_regerr.analyses.result import MEANINGLESS, Result, ResultBySegment, states_value
 from polars_regerr.evaluate.estimates import Estimates, nullable
 from polars_regerr.evaluate.evidence import Evidence
 from polars_regerr.evaluate.measures import N
@@ -17,7 +17,19 @@ from polars_regerr.evaluate.question import Question
 from polars_regerr.evaluate.units import Units
 from polars_regerr.inference.intervals import first_of, p_values
 from polars_regerr.metrics.metric import Metric, MetricLike
+from polars_regerr.naming import OVERALL
 from polars_regerr.options import Column, check_choice, check_share
+from polars_regerr.render.tables import (
+    MODEL_FIELD,
+    Field,
+    Table,
+    as_table,
+    in_words,
+    number,
+    p_equals,
+    p_text,
+    percent,
+)
 from polars_regerr.request.arguments import AnalysisOptions, Arguments, analysis, require_pairs
 from polars_regerr.request.models import Models, read_metric
 from polars_regerr.request.read import read_request
@@ -92,7 +104,56 @@ def leaderboard(
         f"and p-values assume {question.sampling.assumption}.",
         *notes_on_rows(ranking.estimates),
     ]
-    return Result(table, About("leaderboard", ranking.estimates, notes, baseline))
+    return Leaderboard(table, ranking.estimates, notes)
+
+
+class Leaderboard(ResultBySegment):
+    """The result of `leaderboard`."""
+
+    heading = "Leaderboard"
+
+    def verdict(self) -> list[str]:
+        """Which model leads overall, by how much, and whether that is more than noise."""
+        name, (first, *others) = self.metric, self.shown.filter(grouping=OVERALL).rows(named=True)
+        if first[MEANINGLESS]:
+            return [f"No model can be named the best: zero actuals make {name} meaningless."]
+        if first["rank"] is None:
+            return [f"No model can be named the best: {first['note'] or f'their {name} is NaN'}."]
+        if not others or others[0]["rank"] is None:
+            return [states_value(first, self.fields["value"], name)]
+        leader, second = first["y_pred"], others[0]
+        size = abs(first["value"] - second["value"])
+        gap = number(size) + (f" ({size / abs(second['value']):.1%})" if second["value"] else "")
+        figures = (
+            f"{leader} has {name} {number(first['value'])} against {number(second['value'])} for "
+            f"{second['y_pred']}"
+        )
+        basis = f"{p_equals(second['p_adjusted'])}, assuming {self.assumption}"
+        if tied := [row["y_pred"] for row in others if row["tied_with_best"]]:
+            noise = "within" if second["tied_with_best"] else "more than"
+            return [
+                f"No clear winner: {leader} cannot be told from {in_words(tied)}.",
+                f"{figures}. The gap of {gap} is {noise} noise ({basis}).",
+            ]
+        if untested := [row for row in others if row["tied_with_best"] is None and row["rank"]]:
+            return [
+                f"{leader} is ahead, but whether that is more than noise is unknown.",
+                f"{figures}. There is no test: {untested[0]['note']}.",
+            ]
+        return [f"{leader} leads, by more than noise.", f"{figures}, a gap of {gap}; {basis}."]
+
+    def standings(self) -> Table:
+        """The overall ranking in brief, as a report's page shows it."""
+        rank, tied = pl.col("rank"), pl.col("tied_with_best")
+        words = tied.replace_strict({True: "tied", False: "behind"}, default="untested")
+        rows = self.shown.filter(grouping=OVERALL).with_columns(
+            standing=pl.when(rank == 1).then(pl.lit("first")).when(rank > 1).then(words),
+            first=pl.when(rank == 1).then(pl.lit("")),
+        )
+        value = self.fields["value"]._replace(header=self.metric)
+        p = Field("p_adjusted", p_text, instead="first", header="p")
+        wins = [Field("win_rate", percent, header="win rate")] * ("win_rate" in rows.columns)
+        return as_table(rows, [MODEL_FIELD, Field("standing"), value, p, *wins], 2)
 
 
 class Ranking:

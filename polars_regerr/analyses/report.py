@@ -1,39 +1,37 @@
 """Each model's errors, overall and in each segment."""
 
-import os
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, Unpack
 
 import polars as pl
 
-from polars_regerr.analyses.costs import COST_COLUMNS, losses_of, ranked_by_cost
-from polars_regerr.analyses.diagnostics import Diagnostics, diagnose
-from polars_regerr.analyses.leaderboard import Ranking
-from polars_regerr.analyses.result import About, Result, write_page
+from polars_regerr.analyses.costs import COST_COLUMNS, costliest, losses_of, ranked_by_cost
+from polars_regerr.analyses.report_page import report_page
+from polars_regerr.analyses.result import MEANINGLESS, Answer
 from polars_regerr.evaluate.estimates import Estimates
 from polars_regerr.evaluate.evidence import Evidence
 from polars_regerr.evaluate.measures import (
     BASICS,
     N_MISSING,
-    ZERO_ACTUALS,
     N,
     Slot,
 )
 from polars_regerr.evaluate.notes import notes_on_rows
 from polars_regerr.evaluate.question import Question
 from polars_regerr.io.origins import made_from
-from polars_regerr.naming import Grouping
+from polars_regerr.naming import PRIVATE
 from polars_regerr.options import Column, check_choice, check_whole_number
+from polars_regerr.render.page import Page
+from polars_regerr.render.tables import MOST_SEGMENTS, Field, Table, number
 from polars_regerr.request.arguments import AnalysisOptions, Arguments, analysis
 from polars_regerr.request.models import Metrics, Models, read_metrics
-from polars_regerr.request.predictions import Predictions
 from polars_regerr.request.read import read_request
-from polars_regerr.state.extent import Extent
+
+_PRINTED_COSTLIEST = 5
 
 
-class Report:
+class Report(Answer):
     """The result of `report`.
 
     Attributes
@@ -46,15 +44,19 @@ class Report:
     """
 
     def __init__(self, question: Question, evidence: Evidence) -> None:
-        self._question = question
         # Only the page shows the range of times, and it reads the rows again.
         self._estimates = Estimates(
             question, evidence, evidence.all_measures(question), dated=False
         )
         self._why: dict[Slot, pl.Series] = {}
-        self.origin = evidence.source.origin
-        self.assumption = question.sampling.assumption if question.level else None
-        self.table = made_from(self._estimates.grid.table(self._columns), self.origin)
+        metrics = (
+            Field(
+                name, number, (f"{name}_low", f"{name}_high"), MEANINGLESS * metric.divides_by_zero
+            )
+            for name, metric in question.metrics.items()
+        )
+        table = self._estimates.grid.table(self._columns)
+        super().__init__(table, self._estimates, [Field(N), Field(N_MISSING), *metrics])
 
     def worst(
         self, k: int = 10, *, metric: str | None = None, y_pred: str | None = None
@@ -93,7 +95,7 @@ class Report:
         if metric is not None:
             check_choice("metric", metric, losses)
         if y_pred is not None:
-            check_choice("y_pred", y_pred, self._estimates.grid.models)
+            check_choice("y_pred", y_pred, self.models)
         ranked = ranked_by_cost(self._estimates, self.table, metric or losses[0], y_pred)
         return made_from(ranked.head(k), self.origin)
 
@@ -110,7 +112,7 @@ class Report:
         >>> made.reasons.rows()
         [('overall', 'p', 'wape', 'value', 'every actual value is 0')]
         """
-        estimates, metrics = self._estimates, list(self._question.metrics)
+        estimates, metrics = self._estimates, list(self.question.metrics)
 
         def columns_of(model: str) -> dict[str, pl.Series]:
             slots = {name: (model, name) for name in metrics}
@@ -131,10 +133,10 @@ class Report:
         return pl.concat(found)
 
     @cached_property
-    def notes(self) -> list[str]:
+    def notes(self) -> list[str]:  # type: ignore[override]
         """What a reader must know: what was left out, why cells are null, the intervals' basis."""
         notes = notes_on_rows(self._estimates)
-        if level := self._question.level:
+        if level := self.question.level:
             notes.append(f"{level * 100:g}% intervals assume {self.assumption}.")
         counted = self.reasons.group_by("lacks", "reason", maintain_order=True).agg(
             pl.col("metric").unique(maintain_order=True), pl.len()
@@ -148,76 +150,25 @@ class Report:
         """The table as a `pyarrow.Table`."""
         return self.table.to_arrow()
 
-    def write_html(self, path: str | os.PathLike[str], *, title: str | None = None) -> None:
-        """Write one self-contained page that works offline. Needs the `html` extra.
+    def tables(self, most: int = MOST_SEGMENTS) -> list[Table]:
+        worst, table, _ = costliest(self._estimates, self.shown, _PRINTED_COSTLIEST)
+        return super().tables(most) + [table] * bool(worst.height)
 
-        A report made from rows reads them again, for the verdict and the charts.
-
-        Examples
-        --------
-        >>> rg.report({"y": [1, 2, 4], "p": [1, 3, 3]}, "y", "p").write_html("report.html")
-        """
-        write_page(self, path, title)
+    def page(self) -> Page:
+        return report_page(self._estimates, self.shown, self.fields)
 
     def __arrow_c_stream__(self, requested_schema: object | None = None) -> object:
         return self.table.__arrow_c_stream__(requested_schema)
 
-    def __repr__(self) -> str:
-        from polars_regerr.render.terminal import as_text
-
-        return as_text(self)
-
-    def _repr_html_(self) -> str:
-        from polars_regerr.render.notebook import as_html
-
-        return as_html(self)
-
-    @cached_property
-    def _meaningless(self) -> dict[str, pl.Series]:
-        """For each MAPE, the rows of the table in which it has divided by zero actuals."""
-        names = [name for name, metric in self._question.metrics.items() if metric.divides_by_zero]
-        if not names:
-            return {}
-        zeros = self._estimates.grid.table(self._estimates.zero_actuals)[ZERO_ACTUALS]
-        return dict.fromkeys(names, zeros > 0)
-
-    @property
-    def _shown_loss(self) -> str:
-        return next(
-            n
-            for n in losses_of(self._estimates)
-            if n not in self._meaningless or not self._meaningless[n].any()
-        )
-
-    def _ranking(self, metrics: Sequence[str]) -> Result | None:
-        question, evidence = self._question, self._estimates.evidence
-        names = [name for name in metrics if question.metrics[name].can_rank]
-        if not names or evidence.why_unpaired or len(evidence.models) < 2:
-            return None
-        assert isinstance(evidence, Predictions)
-        question = replace(
-            question, metrics={names[0]: question.metrics[names[0]]}, groupings=[Grouping()]
-        )
-        ranking = Ranking(
-            question, replace(evidence, executor=None), question.level or 0.95, dated=False
-        )
-        return Result(ranking.table(), About("leaderboard", ranking.estimates, []))
-
-    def _diagnose(self, models: Sequence[str], leader: str) -> tuple[Extent, Diagnostics | None]:
-        rows = self._estimates.evidence
-        if not isinstance(rows, Predictions):
-            return self._estimates.extent, None
-        found = diagnose(self._estimates, rows, models, leader)
-        return found.extent, found
-
     def _columns(self, model: str) -> dict[str, pl.Series]:
+        question = self._estimates.question
         columns = {name: self._estimates.value((model, name)) for name in (N, N_MISSING)}
-        for name in self._question.metrics:
+        for name in question.metrics:
             columns[name] = self._estimates.value((model, name))
-            if level := self._question.level:
+            if level := question.level:
                 low, high, self._why[model, name] = self._estimates.interval((model, name), level)
                 columns |= {f"{name}_low": low, f"{name}_high": high}
-        return columns
+        return columns | self._estimates.zero_actuals(model)
 
 
 @analysis()
@@ -263,6 +214,6 @@ def output_names(metrics: Iterable[str], *, has_intervals: bool = False) -> set[
     own = ("grouping", "y_pred", N, N_MISSING, *COST_COLUMNS)
     names = [*own, *(name + end for name in metrics for end in ends)]
     for name in metrics:
-        if names.count(name) > 1 or name in BASICS:
+        if names.count(name) > 1 or name in BASICS or PRIVATE + name in BASICS:
             raise ValueError(f"the metric name {name!r} clashes with another name in the output")
     return set(names)

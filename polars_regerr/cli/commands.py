@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 import polars_regerr as rg
-from polars_regerr.analyses.result import Result
+from polars_regerr.analyses.result import Answer
 from polars_regerr.analyses.summarize import as_summary
 from polars_regerr.cli.gates import failure
 from polars_regerr.cli.metrics import parse_metrics
@@ -20,7 +20,6 @@ from polars_regerr.io.paths import list_files
 from polars_regerr.io.write import check_target, refuse_to_replace, without_formulas
 from polars_regerr.options import needs_extra
 from polars_regerr.render.tables import printable
-from polars_regerr.render.terminal import as_text
 from polars_regerr.state.execute import ON_ROWS
 
 # Flags that go to the library's function under their own names, where a command has them.
@@ -102,7 +101,7 @@ def _options(flags: Namespace) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def _from_summary(flags: Namespace, summary: rg.Summary) -> rg.Report | rg.Summary | Result:
+def _from_summary(flags: Namespace, summary: rg.Summary) -> Answer | rg.Summary:
     asked = [
         f"--{name}".replace("_", "-")
         for name in _NEED_ROWS
@@ -130,7 +129,7 @@ def _from_summary(flags: Namespace, summary: rg.Summary) -> rg.Report | rg.Summa
     return rg.drift(summary, **options) if flags.command == "drift" else summary.report(**options)
 
 
-def _from_rows(flags: Namespace) -> rg.Report | rg.Summary | Result:
+def _from_rows(flags: Namespace) -> Answer | rg.Summary:
     y_pred: Any = flags.pred
     if flags.quantiles or flags.samples:
         if len(flags.pred) > 1:
@@ -175,16 +174,15 @@ def _progress() -> Iterator[None]:
             ON_ROWS.reset(token)
 
 
-def _show(result: rg.Report | Result, flags: Namespace) -> None:
+def _show(result: Answer, flags: Namespace) -> None:
     shown = flags.format or (None if flags.out else "table")
-    table = result.table if isinstance(result, rg.Report) else result
     if shown == "table":
-        print(as_text(result))
+        print(result)
         return
     if shown == "json":
-        print(table.write_json())
+        print(result.table.write_json())
     elif shown == "csv":
-        print(without_formulas(table.lazy()).collect().write_csv(), end="")
+        print(without_formulas(result.table.lazy()).collect().write_csv(), end="")
     _print_notes(result.notes)
 
 

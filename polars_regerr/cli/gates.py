@@ -5,23 +5,20 @@ from contextlib import suppress
 
 import polars as pl
 
-from polars_regerr.analyses.report import Report
-from polars_regerr.analyses.result import Result
+from polars_regerr.analyses.result import Answer
 from polars_regerr.io.conditions import holds, parse_condition
 from polars_regerr.options import check_choice
-from polars_regerr.render.tables import Cell, Table, across_groupings, cell, printable
-from polars_regerr.render.terminal import table_text
+from polars_regerr.render.tables import printable
+from polars_regerr.render.text import table_text
 
 _MOST_LISTED = 10
 
 
-def failure(text: str, result: Report | Result) -> str | None:
+def failure(text: str, result: Answer) -> str | None:
     """The rows that fail a gate, the worst first, if any do."""
-    table = result.table if isinstance(result, Report) else result
-    kind = "report" if isinstance(result, Report) else result.about.kind
-    groupings = result._question.groupings if isinstance(result, Report) else result.about.groupings
+    table = result.table
     sql = _with_quoted_names(text, table.columns)
-    for grouping in groupings:
+    for grouping in result.question.groupings:
         prefix = _with_quoted_names(f"{grouping.name}:", table.columns)
         if sql.lstrip().startswith(prefix):
             table, sql = table.filter(grouping=grouping.name), sql.lstrip().removeprefix(prefix)
@@ -31,28 +28,22 @@ def failure(text: str, result: Report | Result) -> str | None:
     for name in names:
         check_choice("a column of --fail-if", name, table.columns)
 
-    labels = table.columns[: table.columns.index("segment" if kind == "find" else "y_pred") + 1]
+    labels = table.columns[: table.columns.index(next(iter(result.fields)))]
     measured = [name for name in names if name not in labels]
     table = table.with_columns(
         pl.col(name).fill_nan(None) for name in measured if table[name].dtype.is_float()
     )
-    # A gate that cannot be judged fails. In drift, though, segments come and go.
-    is_unknown = pl.any_horizontal(False, *(pl.col(name).is_null() for name in measured))
-    if kind == "drift":
-        is_unknown &= pl.col("grouping") == groupings[0].name
+    # A gate that cannot be judged fails.
+    is_unknown = result.lasting_rows & pl.any_horizontal(
+        False, *(pl.col(n).is_null() for n in measured)
+    )
     failed = table.filter(pl.lit(holds("fail_if", sql, table)).fill_null(is_unknown))
     if failed.is_empty():
         return None
     with suppress(pl.exceptions.PolarsError):
         failed = failed.sort(_severity(sql), descending=True, nulls_last=True, maintain_order=True)
     columns, shown = list(dict.fromkeys(["n", *measured])), failed.head(_MOST_LISTED)
-    if kind == "find":
-        rows: list[list[Cell]] = [
-            [cell(row, c) for c in ("segment", *columns)] for row in shown.rows(named=True)
-        ]
-        listed = Table(["segment", *columns], rows, 1)
-    else:
-        listed = across_groupings(shown, groupings, columns)
+    listed = result.listing(shown, columns)
     title = f"{printable(text)} in {failed.height:,} of {table.height:,} rows"
     more = f"and {failed.height - shown.height:,} more" * (failed.height > shown.height)
     return table_text(listed._replace(title=title, remark=more))

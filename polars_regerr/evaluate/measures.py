@@ -25,8 +25,10 @@ from polars_regerr.state.sums import State
 Slot = tuple[str, str]
 """A model's name and a measure's."""
 
-N, N_MISSING, ZERO_ACTUALS = "n", "n_missing", "zero_actuals"
-CROSSED, ACTUALS = f"{PRIVATE}crossed", f"{PRIVATE}n.actuals"
+N, N_MISSING = "n", "n_missing"
+ZERO_ACTUALS, CROSSED, ACTUALS = (
+    PRIVATE + name for name in ("zero_actuals", "crossed", "n.actuals")
+)
 COUNTS = (N, N_MISSING, ZERO_ACTUALS, CROSSED, ACTUALS)
 FALLBACK_LOSS = "absolute_error"
 BASICS = (*COUNTS, FALLBACK_LOSS)

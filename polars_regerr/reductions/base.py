@@ -77,20 +77,21 @@ class Reducer(ABC):
 
     def max(self, value: pl.Expr) -> pl.Expr:
         """Largest value; NaN if any is."""
-        return self._max(self._touching_weight(value))
+        return self.raw_max(self._touching_weight(value))
 
     def median(self, value: pl.Expr) -> pl.Expr:
         """Weighted median; NaN if any value is."""
-        return self._unless_nan(self._median(value), self._touching_weight(value))
+        return self._unless_nan(self.raw_median(value), self._touching_weight(value))
 
     def best_constant(self, value: pl.Expr, quantile: float | None = None) -> pl.Expr:
         """The mean, or a quantile, for use inside another reduction of the same rows."""
         raise NeedsRows("it compares each row with the best constant prediction")
 
     @abstractmethod
-    def _max(self, value: pl.Expr) -> pl.Expr: ...
+    def raw_max(self, value: pl.Expr) -> pl.Expr:
+        """The maximum, whatever the weights."""
 
-    def _median(self, value: pl.Expr) -> pl.Expr:
+    def raw_median(self, value: pl.Expr) -> pl.Expr:
         raise NeedsRows("it takes a median")
 
     def _unless_nan(self, result: pl.Expr, value: pl.Expr) -> pl.Expr:
@@ -100,7 +101,7 @@ class Reducer(ABC):
         # Lets a NaN or negative weight show in reductions that never multiply by it.
         return value if self.weight is None else value + self.weight * 0.0
 
-    def _weighted(self, value: pl.Expr) -> pl.Expr:
+    def weighted(self, value: pl.Expr) -> pl.Expr:
         return value if self._factor is None else value * self._factor
 
     def _mean_by_sign(self, value: pl.Expr) -> pl.Expr:
@@ -108,7 +109,7 @@ class Reducer(ABC):
         return self.mean_absolute(above) - self.mean_absolute(below)
 
     def _weighted_mean(self, average: Callable[[pl.Expr], pl.Expr], value: pl.Expr) -> pl.Expr:
-        mean = average(self._weighted(value))
+        mean = average(self.weighted(value))
         return mean if self.weight is None else mean / average(self.weight)
 
 

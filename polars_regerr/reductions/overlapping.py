@@ -72,7 +72,7 @@ class Overlapping(Whole):
 
     def _mean(self, value: pl.Expr, roots: int) -> pl.Expr:
         # Weights widen the range of what is summed, which one more root makes up for.
-        return self._per_weight(_average(self._weighted(value), roots + (self.weight is not None)))
+        return self._per_weight(_average(self.weighted(value), roots + (self.weight is not None)))
 
 
 def _average(value: pl.Expr, roots: int) -> pl.Expr:

@@ -33,10 +33,10 @@ class Sliding(Reducer):
     def variance(self, value: pl.Expr) -> pl.Expr:
         return self._unweighted("var", value, ddof=0)
 
-    def _max(self, value: pl.Expr) -> pl.Expr:
+    def raw_max(self, value: pl.Expr) -> pl.Expr:
         return self._roll("max", value, 1)
 
-    def _median(self, value: pl.Expr) -> pl.Expr:
+    def raw_median(self, value: pl.Expr) -> pl.Expr:
         return between_infinities(self._unweighted("median", value))
 
     def _unweighted(self, kernel: str, value: pl.Expr, **options: Any) -> pl.Expr:
@@ -51,7 +51,7 @@ class Sliding(Reducer):
         root = value.sqrt()
         mean = self._roll("var", interleave(root, -root), 2, ddof=0).gather_every(2, offset=1)
         # The maximum caps rounding, and is the answer where the window holds inf or NaN.
-        return pl.min_horizontal(mean, self._max(value))
+        return pl.min_horizontal(mean, self.raw_max(value))
 
 
 def interleave(first: pl.Expr, second: pl.Expr) -> pl.Expr:
@@ -66,7 +66,7 @@ class Growing(Reducer):
         return condition.fill_null(False).cum_sum()
 
     def mean(self, value: pl.Expr) -> pl.Expr:
-        return _running_sum(self._weighted(value)) / self._total_weight()
+        return _running_sum(self.weighted(value)) / self._total_weight()
 
     def variance(self, value: pl.Expr) -> pl.Expr:
         # West's update: each row adds a term that is never negative, so nothing cancels.
@@ -76,10 +76,10 @@ class Growing(Reducer):
         # `shifted * 0` restores the nulls, and makes inf NaN as any variance does.
         return self.mean((surprise * total.shift() / total).fill_null(0.0) + shifted * 0.0)
 
-    def _max(self, value: pl.Expr) -> pl.Expr:
+    def raw_max(self, value: pl.Expr) -> pl.Expr:
         return self._unless_nan(value.cum_max().forward_fill(), value)
 
-    def _median(self, value: pl.Expr) -> pl.Expr:
+    def raw_median(self, value: pl.Expr) -> pl.Expr:
         if self.weight is not None:
             raise NeedsRows("it takes a weighted median")
         return between_infinities(

@@ -54,17 +54,17 @@ class Whole(Reducer):
             return value.quantile(quantile, interpolation="equiprobable")
         return _weighted_quantile(value, self.weight, quantile)
 
-    def _max(self, value: pl.Expr) -> pl.Expr:
+    def raw_max(self, value: pl.Expr) -> pl.Expr:
         return value.nan_max()
 
-    def _median(self, value: pl.Expr) -> pl.Expr:
+    def raw_median(self, value: pl.Expr) -> pl.Expr:
         if self.weight is None:
             return between_infinities(value.median())
         return _weighted_quantile(value, self.weight, 0.5)
 
     def _own_mean(self, value: pl.Expr) -> pl.Expr:
         """Polars' mean, which never slides if `value` holds an aggregate of its group."""
-        return self._per_weight(self._weighted(value).mean())
+        return self._per_weight(self.weighted(value).mean())
 
     def _per_weight(self, mean: pl.Expr) -> pl.Expr:
         return mean if self.weight is None else mean / self._mean_weight()

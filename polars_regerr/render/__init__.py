@@ -1,1 +1,1 @@
-"""Show a finished table in a terminal or on a page."""
+"""Draw the tables, charts and pages that it is given. It knows no analysis and reads no data."""

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from polars_regerr.naming import key_text
-from polars_regerr.render.tables import printable, segment_label
+from polars_regerr.render.tables import segment_label
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
@@ -109,17 +109,14 @@ def over_time(rows: pl.DataFrame, time: str, lines: str, value: str, thin: pl.Se
         x = x._replace(ticks=[(x.at(ticks[i]), key_text(steps[i])[:16]) for i in shown])
     ends = [f"{value}_{end}" for end in ("low", "high") if f"{value}_{end}" in rows.columns]
     series = {
-        key_text(name): [each[time].to_physical(), *each.select(value, *ends)]
-        for (name,), each in rows.sort(time, maintain_order=True).group_by(
-            lines, maintain_order=True
-        )
+        key_text(name): each.sort(time)
+        .select(pl.col(time).to_physical(), value, *ends)
+        .get_columns()
+        for (name,), each in rows.group_by(lines, maintain_order=True)
     }
-    order = [key_text(name) for name in rows[lines].unique(maintain_order=True)]
     width = max(x.at(x.low + min(ticks.diff().drop_nulls(), default=x.high - x.low)), 0.6)
     marked = [(x.at(tick) - width / 2, width) for tick in thin.to_physical()]
-    return plot(
-        {name: series[name] for name in order}, x=x, marked=marked, y_title=printable(value)
-    )
+    return plot(series, x=x, marked=marked, y_title=value)
 
 
 def by_segment(
@@ -134,16 +131,9 @@ def by_segment(
             tuple(repr(row[key]) for key in keys), (segment_label(row, keys), [])
         )
         at, *band = (x.at(row[name]) if _is_finite(row[name]) else None for name in names)
-        position = models.index(row["y_pred"])
         if at is not None:
-            dots.append(
-                {
-                    "x": at,
-                    "band": band if None not in band else [],
-                    "row": position,
-                    "colour": COLOURS[position],
-                }
-            )
+            position, band = models.index(row["y_pred"]), [] if None in band else band
+            dots.append({"x": at, "band": band, "row": position, "colour": COLOURS[position]})
     return Dots(x, list(segments.values()), legend)
 
 
@@ -155,7 +145,7 @@ def _tick_text(tick: float, step: float) -> str:
 
 
 def _legend(names: Iterable[str]) -> list[tuple[str, str]]:
-    return list(zip(map(printable, names), COLOURS, strict=False))
+    return list(zip(names, COLOURS, strict=False))
 
 
 def _is_finite(value: float | None) -> bool:

@@ -1,30 +1,21 @@
-"""Results as tables of text, which the terminal, a notebook and the page all show."""
+"""Frames as tables of text, which the terminal, a notebook and the page all show."""
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from polars_regerr.naming import PRIVATE, key_text
-
-if TYPE_CHECKING:
-    from polars_regerr.analyses.report import Report
-    from polars_regerr.analyses.result import Result
-    from polars_regerr.naming import Grouping
+from polars_regerr.naming import Grouping, key_text
 
 Row = Mapping[str, Any]
 
-MEANINGLESS = "zero actuals"
 MOST_SEGMENTS = 60
 
-_WORST_SEGMENTS = 5
-_MOST_DRIFT_ROWS = 20
 # Control characters, and the marks that reorder the text around them.
 _UNPRINTABLE = r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]"
-_SHARES = ("row_share", "error_share", "skill", "win_rate")
-_IS_MEANINGLESS = f"{PRIVATE}meaningless "
 
 
 class Cell(NamedTuple):
@@ -72,75 +63,80 @@ def p_text(p: float | None) -> str:
     return "–" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
 
 
+def p_equals(p: float | None) -> str:
+    """A p-value in a sentence, such as "p = 0.04" or "p < 0.001"."""
+    text = p_text(p)
+    return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"
+
+
+def in_words(names: list[str]) -> str:
+    """A list in a sentence, cut short if it is long."""
+    shown = names if len(names) <= 4 else [*names[:3], f"{len(names) - 3} others"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def percent(share: float | None) -> str:
+    """A share, in percent."""
+    return "–" if share is None else f"{share:.1%}"
+
+
 def segment_label(row: Row, keys: Iterable[str]) -> str:
     """A segment's keys as text."""
     return printable(" / ".join(key_text(row[key]) for key in keys))
 
 
-def full_label(row: Row, groupings: Sequence["Grouping"]) -> str:
+def full_label(row: Row, groupings: Sequence[Grouping]) -> str:
     """A segment with the name of its grouping."""
     keys = next(grouping.keys for grouping in groupings if grouping.name == row["grouping"])
     return printable(row["grouping"]) + (f": {segment_label(row, keys)}" if keys else "")
 
 
-def is_meaningless(row: Row, name: str) -> bool:
-    """Whether a value is a MAPE that has divided by zero actuals."""
-    return bool(row.get(_IS_MEANINGLESS + name))
+class Field(NamedTuple):
+    """How to show one column of a frame."""
+
+    name: str
+    style: Callable[[Any], str] = number
+    ends: Sequence[str] = ()
+    """The columns of its interval, if the frame has them."""
+    instead: str = ""
+    """A column whose text, where it has one, takes the place of a value that means nothing."""
+    header: str = ""
+
+    def cell(self, row: Row) -> Cell:
+        """Its value in one row."""
+        value = row[self.name] if row.get(self.instead) is None else row[self.instead]
+        ends = [row.get(end) for end in self.ends]
+        if isinstance(value, str | bool):
+            return Cell(printable(value) if isinstance(value, str) else "yes" if value else "no")
+        interval = f"[{', '.join(map(number, ends))}]" if ends and None not in ends else ""
+        return Cell(self.style(value), interval)
 
 
-def frame_of(result: "Report | Result") -> pl.DataFrame:
-    """The table of a result, with marks that `is_meaningless` reads."""
-    table = result if isinstance(result, pl.DataFrame) else result.table
-    return table.hstack(
-        [marks.alias(_IS_MEANINGLESS + name) for name, marks in result._meaningless.items()]
-    )
+MODEL_FIELD = Field("y_pred", header="model")
 
 
-def cell(row: Row, name: str) -> Cell:
-    """One value of a row."""
-    value = row[name]
-    if is_meaningless(row, name):
-        return Cell(MEANINGLESS)
-    if isinstance(value, str | bool):
-        return Cell(printable(value) if isinstance(value, str) else "yes" if value else "no")
-    if name in ("p_value", "p_adjusted"):
-        return Cell(p_text(value))
-    if name in _SHARES and value is not None:
-        return Cell(f"{value:.1%}")
-    has_plain_ends = name == (
-        "usual" if "usual" in row else "difference" if "difference" in row else "value"
-    )
-    ends = [row.get(end if has_plain_ends else f"{name}_{end}") for end in ("low", "high")]
-    return Cell(number(value), "" if None in ends else f"[{number(ends[0])}, {number(ends[1])}]")
-
-
-def as_table(frame: pl.DataFrame, keys: Sequence[str], columns: Sequence[str]) -> Table:
-    """The `columns` of one grouping's rows."""
-    header = [*([" / ".join(keys)] if keys else []), "model"]
+def as_table(
+    frame: pl.DataFrame,
+    fields: Sequence[Field],
+    labels: int = 1,
+    first: Mapping[str, Callable[[Row], str]] = {},
+) -> Table:
+    """The `fields` of a frame, of which some are `labels`, after the labels that `first` makes."""
     rows = [
-        [
-            *([Cell(segment_label(row, keys))] if keys else []),
-            *(cell(row, name) for name in ("y_pred", *columns)),
-        ]
+        [*(Cell(label(row)) for label in first.values()), *(field.cell(row) for field in fields)]
         for row in frame.iter_rows(named=True)
     ]
-    return Table([printable(name) for name in [*header, *columns]], rows, len(header))
+    header = [*first, *(field.header or field.name for field in fields)]
+    return Table(list(map(printable, header)), rows, len(first) + labels)
 
 
 def across_groupings(
-    frame: pl.DataFrame, groupings: Sequence["Grouping"], columns: Sequence[str]
+    frame: pl.DataFrame, groupings: Sequence[Grouping], fields: Sequence[Field]
 ) -> Table:
-    """The `columns` of rows from any grouping."""
-    rows = [
-        [Cell(full_label(row, groupings)), *(cell(row, name) for name in ("y_pred", *columns))]
-        for row in frame.iter_rows(named=True)
-    ]
-    return Table(["segment", "model", *map(printable, columns)], rows, 2)
-
-
-def of_grouping(table: pl.DataFrame, grouping: "Grouping") -> pl.DataFrame:
-    """The rows of one grouping."""
-    return table.filter(pl.col("grouping") == grouping.name)
+    """The `fields` of rows from any grouping."""
+    return as_table(
+        frame, [MODEL_FIELD, *fields], 1, {"segment": partial(full_label, groupings=groupings)}
+    )
 
 
 def largest(rows: pl.DataFrame, keys: Sequence[str], most: int) -> tuple[pl.DataFrame, str]:
@@ -156,87 +152,11 @@ def largest(rows: pl.DataFrame, keys: Sequence[str], most: int) -> tuple[pl.Data
 
 
 def grouping_table(
-    table: pl.DataFrame, grouping: "Grouping", columns: Sequence[str], most: int
+    table: pl.DataFrame, grouping: Grouping, fields: Sequence[Field], most: int
 ) -> Table:
-    """The `columns` of a grouping's largest segments."""
-    rows, remark = largest(of_grouping(table, grouping), grouping.keys, most)
-    title = printable(f"By {', '.join(grouping.keys)}" if grouping.keys else "Overall")
-    return as_table(rows, grouping.keys, columns)._replace(title=title, remark=remark)
-
-
-def costliest(report: "Report", k: int, model: str | None = None) -> pl.DataFrame:
-    """The segments that cost most, each once: for `model`, or else for the one it costs most."""
-    worst = report.worst(report.table.height, metric=report._shown_loss, y_pred=model)
-    segment = worst.columns[: worst.columns.index("y_pred")]
-    return (
-        worst.filter(pl.col("excess") > 0)
-        .unique(segment, keep="first", maintain_order=True)
-        .head(k)
-    )
-
-
-def costliest_table(report: "Report", worst: pl.DataFrame) -> Table:
-    """The rows of `costliest`."""
-    table = across_groupings(
-        worst, report._question.groupings, ["excess", "loss", "n", "row_share", "error_share"]
-    )
-    header = [*table.header[:3], "mean loss", "n", "of rows", "of error"]
-    return table._replace(
-        header=header, title=f"Worst segments, by excess {printable(report._shown_loss)}"
-    )
-
-
-def shown_columns(result: "Report | Result") -> list[str]:
-    """The columns after the labels. Intervals go with their values; an empty note goes."""
-    if not isinstance(result, pl.DataFrame):
-        return ["n", "n_missing", *result._question.metrics]
-    first = result.columns.index("segment" if result.about.kind == "find" else "y_pred") + 1
-    hidden = [
-        "low",
-        "high",
-        "assumption",
-        *(c.name for c in result if c.name == "note" and not c.count()),
-    ]
-    return [name for name in result.columns[first:] if name not in hidden]
-
-
-def tables_of(result: "Report | Result", most: int = MOST_SEGMENTS) -> list[Table]:
-    """All that is shown of a result, apart from its notes."""
-    frame, columns = frame_of(result), shown_columns(result)
-    if not isinstance(result, pl.DataFrame):
-        tables = [grouping_table(frame, each, columns, most) for each in result._question.groupings]
-        worst = costliest(result, _WORST_SEGMENTS)
-        return tables + [costliest_table(result, worst)] * bool(worst.height)
-    if result.about.kind == "find":
-        rows = [
-            [cell(row, name) for name in ("segment", *columns)]
-            for row in frame.iter_rows(named=True)
-        ]
-        remark = "" if rows else "No segment is worse than the rest by more than noise."
-        return [Table(["segment", *columns], rows, 1, "Segments", remark)]
-    if result.about.kind == "drift":
-        return _drift_tables(frame, result.about.groupings, columns)
-    return [grouping_table(frame, each, columns, most) for each in result.about.groupings]
-
-
-def _drift_tables(
-    frame: pl.DataFrame, groupings: Sequence["Grouping"], columns: list[str]
-) -> list[Table]:
-    is_judged = pl.col("status").is_in(["usual", "worse", "better", "changed"])
-    parts = {
-        "Most surprising": frame.filter(is_judged),
-        "New, vanished or not to be judged": frame.filter(
-            ~is_judged, pl.col("status") != "absent"
-        ).sort(pl.col("status") == "too few periods", maintain_order=True),
-    }
-    columns = ["status", *(name for name in columns if name not in ("status", "p_value"))]
-    return [
-        across_groupings(rows.head(_MOST_DRIFT_ROWS), groupings, columns)._replace(
-            labels=3,
-            title=title,
-            remark=f"Showing {_MOST_DRIFT_ROWS} of {rows.height:,} rows."
-            * (rows.height > _MOST_DRIFT_ROWS),
-        )
-        for title, rows in parts.items()
-        if rows.height
-    ]
+    """The `fields` of a grouping's largest segments."""
+    keys = grouping.keys
+    rows, remark = largest(table.filter(grouping=grouping.name), keys, most)
+    first = {" / ".join(keys): partial(segment_label, keys=keys)} if keys else {}
+    title = printable(f"By {', '.join(keys)}" if keys else "Overall")
+    return as_table(rows, [MODEL_FIELD, *fields], 1, first)._replace(title=title, remark=remark)

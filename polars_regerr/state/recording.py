@@ -96,15 +96,15 @@ class _Recorder(Reducer):
         return pl.col(self._note(Count, condition, None).name)
 
     def mean(self, value: pl.Expr) -> pl.Expr:
-        return pl.col(self._note(Mean, self._weighted(value), self._total_weight()).name)
+        return pl.col(self._note(Mean, self.weighted(value), self._total_weight()).name)
 
     def variance(self, value: pl.Expr) -> pl.Expr:
         return pl.col(self._note(Variance, value, self._total_weight()).name)
 
-    def _median(self, value: pl.Expr) -> pl.Expr:
+    def raw_median(self, value: pl.Expr) -> pl.Expr:
         return pl.col(self._note(Median, value, self._total_weight()).name)
 
-    def _max(self, value: pl.Expr) -> pl.Expr:
+    def raw_max(self, value: pl.Expr) -> pl.Expr:
         return pl.col(self._note(Maximum, value, None).name)
 
     def _total_weight(self) -> Term:

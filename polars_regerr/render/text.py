@@ -1,25 +1,25 @@
-"""Results as plain text that fits the terminal."""
+"""Tables and notes as plain text that fits the terminal, and as the same in a notebook."""
 
 import shutil
 import sys
 import unicodedata
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator
+from html import escape
 
-from polars_regerr.render.tables import Table, printable, tables_of
-
-if TYPE_CHECKING:
-    from polars_regerr.analyses.report import Report
-    from polars_regerr.analyses.result import Result
+from polars_regerr.render.tables import Table, printable
 
 _GAP = "  "
 _NARROWEST_LABEL = 8
 
 
-def as_text(result: "Report | Result") -> str:
-    """The tables of a result, then its notes."""
-    blocks = [*map(table_text, tables_of(result)), "\n".join(map(printable, result.notes))]
-    return "\n\n".join(filter(None, blocks))
+def as_text(tables: Iterable[Table], notes: Iterable[str]) -> str:
+    """Some tables, then their notes."""
+    return "\n\n".join(filter(None, [*map(table_text, tables), "\n".join(map(printable, notes))]))
+
+
+def as_notebook_html(tables: Iterable[Table], notes: Iterable[str]) -> str:
+    """The same for a notebook, with no need of the `html` extra."""
+    return "".join([*map(_html_table, tables), *map(_paragraph, notes)])
 
 
 def table_text(table: Table) -> str:
@@ -70,3 +70,21 @@ def _wrapped(text: str, width: int) -> list[str]:
 def _width(text: str) -> int:
     wide = sum(unicodedata.east_asian_width(character) in "WF" for character in text)
     return len(text) + wide - sum(unicodedata.combining(character) > 0 for character in text)
+
+
+def _html_table(table: Table) -> str:
+    def row(tag: str, cells: Iterable[object]) -> str:
+        sides = ("left" if i < table.labels else "right" for i in range(len(table.header)))
+        inner = (
+            f'<{tag} style="text-align: {side}">{escape(str(cell))}</{tag}>'
+            for side, cell in zip(sides, cells, strict=True)
+        )
+        return f"<tr>{''.join(inner)}</tr>"
+
+    body = "".join(row("td", cells) for cells in table.rows)
+    grid = f"<table><thead>{row('th', table.header)}</thead><tbody>{body}</tbody></table>"
+    return f"<h4>{escape(table.title)}</h4>{grid if body else ''}{_paragraph(table.remark)}"
+
+
+def _paragraph(text: str) -> str:
+    return f"<p>{escape(printable(text))}</p>" if text else ""
