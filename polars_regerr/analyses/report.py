@@ -11,12 +11,7 @@ from polars_regerr.analyses.report_page import report_page
 from polars_regerr.analyses.result import MEANINGLESS, Answer
 from polars_regerr.evaluate.estimates import Estimates
 from polars_regerr.evaluate.evidence import Evidence
-from polars_regerr.evaluate.measures import (
-    BASICS,
-    N_MISSING,
-    N,
-    Slot,
-)
+from polars_regerr.evaluate.measures import BASICS, N_MISSING, N, Slot
 from polars_regerr.evaluate.notes import notes_on_rows
 from polars_regerr.evaluate.question import Question
 from polars_regerr.io.origins import made_from

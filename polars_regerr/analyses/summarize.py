@@ -19,10 +19,7 @@ from polars_regerr.summary.columns import to_table
 from polars_regerr.summary.evidence import evidence_of, question_for, stored_metrics
 from polars_regerr.summary.file import read_stored, summary_files, write_stored
 from polars_regerr.summary.merging import merge_stored
-from polars_regerr.summary.settings import (
-    Stored,
-    settings_of,
-)
+from polars_regerr.summary.settings import Stored, settings_of
 
 
 class Summary:

@@ -4,6 +4,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -18,25 +19,13 @@ from polars_regerr.cli.sources import name_of_actuals, source_of
 from polars_regerr.io.origins import Origin, local_path
 from polars_regerr.io.paths import list_files
 from polars_regerr.io.write import check_target, refuse_to_replace, without_formulas
-from polars_regerr.options import needs_extra
+from polars_regerr.options import as_list, needs_extra
 from polars_regerr.render.tables import printable
 from polars_regerr.state.execute import ON_ROWS
 
 # Flags that go to the library's function under their own names, where a command has them.
-_PASSED_ON = (
-    "where",
-    "model",
-    "rows",
-    "ci",
-    "seed",
-    "baseline",
-    "at",
-    "lookback",
-    "features",
-    "k",
-    "depth",
-    "min_rows",
-)
+_PASSED_ON = ("where", "model", "rows", "ci", "seed", "baseline", "at", "lookback")
+_OF_FIND = ("features", "k", "depth", "min_rows")
 _NEED_ROWS = ("ci", "cluster", "where", "model", "on", "rows", "sum_to", "actuals", "history")
 
 
@@ -44,45 +33,36 @@ def run(flags: Namespace) -> int:
     """Carry out a subcommand and return the exit status."""
     if flags.out:  # Refuse before the work, not after it.
         check_target(flags.out, is_summary=flags.command == "summarize")
-        paths = filter(
-            None, map(local_path, filter(None, [*flags.files, flags.actuals, flags.history]))
-        )
+        named = [*flags.files, *as_list(flags.actuals), *as_list(flags.history)]
+        paths = filter(None, map(local_path, named))
         refuse_to_replace(flags.out, Origin(frozenset(f for p in paths for f in list_files([p]))))
     with _progress():
         summary = None if flags.input_format else as_summary(flags.files)
         result = _from_rows(flags) if summary is None else _from_summary(flags, summary)
         if flags.out:
             rg.write(result, flags.out)
-    if isinstance(result, rg.Summary):
-        _print_notes(result.notes)
-        return 0
-    failures = [found for text in flags.fail_if if (found := failure(text, result))]
+    gates = [failure(text, result) for text in flags.fail_if] if isinstance(result, Answer) else []
+    failures = list(filter(None, gates))
     _show(result, flags)
     for found in failures:
         print(f"regerr: failed: {found}", file=sys.stderr)
     return GATE_FAILED if failures else 0
 
 
-def _keys(text: str | None) -> list[str | pl.Expr] | None:
+def _keys(flags: Namespace, text: str | None) -> list[str | pl.Expr] | None:
     """``region,ts:week``, where ``n as count`` renames a column."""
-    if text is None:
-        return None
-    parts = (key.strip().rpartition(" as ") for key in text.split(","))
-    return [pl.col(column).alias(name) if column else name for column, _, name in parts]
+    is_usual = (flags.time, flags.cutoff) == ("ds", "cutoff")
+    spelled = {} if is_usual else {"horizon": f"{flags.time}:horizon:{flags.cutoff}"}
+    parts = [key.strip().rpartition(" as ") for key in text.split(",")] if text is not None else []
+    return [
+        pl.col(old).alias(key) if old else spelled.get(key, key) for old, _, key in parts
+    ] or None
 
 
 def _options(flags: Namespace) -> dict[str, Any]:
     """The keyword arguments that the flags set."""
-
-    def keys(text: str | None) -> list[str | pl.Expr] | None:
-        horizon = f"{flags.time}:horizon:{flags.cutoff}"
-        is_named = (flags.time, flags.cutoff) != ("ds", "cutoff")
-        found = _keys(text)
-        return found and [
-            horizon if is_named and isinstance(k, str) and k == "horizon" else k for k in found
-        ]
-
-    options = {name: getattr(flags, name, None) for name in _PASSED_ON}
+    keys = partial(_keys, flags)
+    options = {name: getattr(flags, name, None) for name in (*_PASSED_ON, *_OF_FIND)}
     options |= {
         name: keys(getattr(flags, name, None)) for name in ("per", "sum_to", "cluster", "period")
     }
@@ -174,8 +154,8 @@ def _progress() -> Iterator[None]:
             ON_ROWS.reset(token)
 
 
-def _show(result: Answer, flags: Namespace) -> None:
-    shown = flags.format or (None if flags.out else "table")
+def _show(result: Answer | rg.Summary, flags: Namespace) -> None:
+    shown = getattr(flags, "format", None) or (None if flags.out else "table")
     if shown == "table":
         print(result)
         return
@@ -183,10 +163,6 @@ def _show(result: Answer, flags: Namespace) -> None:
         print(result.table.write_json())
     elif shown == "csv":
         print(without_formulas(result.table.lazy()).collect().write_csv(), end="")
-    _print_notes(result.notes)
-
-
-def _print_notes(notes: list[str]) -> None:
-    """Data and files have no place for the notes, so they go beside them."""
-    for note in notes:
+    # Data and files have no place for the notes, so they go beside them.
+    for note in result.notes:
         print(printable(note), file=sys.stderr)

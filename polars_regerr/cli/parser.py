@@ -3,6 +3,7 @@
 import argparse
 import textwrap
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NoReturn, get_args
 
 from polars_regerr.io.formats import Format
@@ -11,8 +12,6 @@ from polars_regerr.metrics.catalogue import CATALOGUE
 MISTAKE = 2
 GATE_FAILED = 3
 TEXT_OPTIONS = ("separator", "decimal", "date_format", "encoding", "sheet", "labels")
-
-Add = Callable[..., object]
 
 # name: (purpose, examples)
 _COMMANDS = {
@@ -47,8 +46,7 @@ _EXIT = (
     f"exit status: 0 done, {MISTAKE} a mistake in the command or data, {GATE_FAILED} --fail-if held"
 )
 _KEYS = "KEY[,KEY]"
-
-
+_SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
 _FLAGS = {"format": "input-format", "sample_weight": "weight", "y_true": "true", "y_pred": "pred"}
 
 
@@ -94,11 +92,10 @@ def build_parser() -> argparse.ArgumentParser:
         command = commands.add_parser(
             name, help=purpose, description=purpose, epilog=epilog, formatter_class=layout
         )
-        _add_columns(command.add_argument, name)
-        _add_own_flags(command.add_argument, name)
-        _add_results(command.add_argument_group("results").add_argument, name)
-        _add_shapes(command.add_argument_group("shapes of data").add_argument, name)
-        _add_reading(command.add_argument_group("files, where they leave it open").add_argument)
+        _columns(partial(_add, command, name), name)
+        _results(partial(_add, command.add_argument_group("results"), name), name)
+        _shapes(partial(_add, command.add_argument_group("shapes of data"), name))
+        _reading(partial(_add, command.add_argument_group("files, where they leave it open"), name))
     return parser
 
 
@@ -108,14 +105,10 @@ def flags_of(arguments: argparse.Namespace) -> dict[str, str]:
     return {name: "--" + flag.replace("_", "-") for name, flag in names.items()}
 
 
-def _several(metavar: str, help: str, **more: Any) -> dict[str, Any]:
-    return {
-        "nargs": "+",
-        "action": "extend",
-        "default": [],
-        "metavar": metavar,
-        "help": help,
-    } | more
+def _add(group: Any, command: str, flag: str, metavar: str | None, help: str, **more: Any) -> None:
+    """Add a flag, if the command is one that `only` names and none that `unless` does."""
+    if command in more.pop("only", [command]) and command not in more.pop("unless", []):
+        group.add_argument(*flag.split(), metavar=metavar, help=help, **more)
 
 
 def _quantile(text: str) -> tuple[float, str]:
@@ -123,134 +116,77 @@ def _quantile(text: str) -> tuple[float, str]:
     return float(level), column
 
 
-def _add_columns(add: Add, name: str) -> None:
-    add(
-        "files",
-        nargs="+",
-        metavar="FILE",
-        help="Parquet, Arrow, CSV, JSON or Excel files, folders or globs",
+def _columns(add: Callable[..., None], command: str) -> None:
+    add("files", "FILE", "Parquet, Arrow, CSV, JSON or Excel files, folders or globs", nargs="+")
+    add("--true", "COLUMN", "the actual values")
+    add("--pred", "COLUMN", "the predictions, a column per model", **_SEVERAL)
+    add("--weight", "COLUMN", "row weights")
+    add("--where", "CONDITION", "use only these rows, in SQL: \"region = 'EU'\"")
+    default = "mae rmse bias mape wape r2" if command in ("report", "summarize") else "mae"
+    add("--metric", "NAME[:OPTION=VALUE,...]", f"default: {default}", **_SEVERAL)
+    keys = (
+        "a grouping; give more for more. A key is a column, TIME:hour|day|week|month|quarter|"
+        "year, TIME:15m or another duration, NUMBER:q4 for quantile bins, or horizon"
     )
-    add("--true", metavar="COLUMN", help="the actual values")
-    add("--pred", **_several("COLUMN", "the predictions, a column per model"))
-    add("--weight", metavar="COLUMN", help="row weights")
-    add("--where", metavar="CONDITION", help="use only these rows, in SQL: \"region = 'EU'\"")
-    default = "mae rmse bias mape wape r2" if name in ("report", "summarize") else "mae"
-    add("--metric", **_several("NAME[:OPTION=VALUE,...]", f"default: {default}"))
-    if name != "find":
-        keys = (
-            "a grouping; give more for more. A key is a column, TIME:hour|day|week|month|quarter|"
-            "year, TIME:15m or another duration, NUMBER:q4 for quantile bins, or horizon"
-        )
-        add("--by", **_several(_KEYS, keys))
-        add("--scheduler", metavar="ADDRESS", help="read the files on this Dask cluster")
+    add("--by", _KEYS, keys, unless=["find"], **_SEVERAL)
+    add("--scheduler", "ADDRESS", "read the files on this Dask cluster", unless=["find"])
+    rivals = partial(add, only=["compare", "leaderboard", "find"], required=command == "compare")
+    rivals("--baseline", "MODEL", "the model to compare with")
+    find, drift = partial(add, only=["find"]), partial(add, only=["drift"])
+    find("--features", "COLUMN", "the columns to search (all others)", nargs="+", action="extend")
+    find("-k --k", "COUNT", "the most segments to show (10)", type=int)
+    find("--depth", "COUNT", "the most features in a segment (2)", type=int)
+    find("--min-rows", "COUNT", "the fewest rows in a segment (30)", type=int)
+    drift("--period", "KEY", "such as ts:day", required=True)
+    drift("--at", "PERIOD", "the period to judge (the last one with actuals)")
+    drift("--lookback", "COUNT", "earlier periods to judge it by (28)", type=int)
 
 
-def _add_own_flags(add: Add, name: str) -> None:
-    if name in ("compare", "leaderboard", "find"):
-        add(
-            "--baseline",
-            required=name == "compare",
-            metavar="MODEL",
-            help="the model to compare with",
-        )
-    if name == "find":
-        add("--features", **_several("COLUMN", "the columns to search (all others)", default=None))
-        add("-k", "--k", type=int, metavar="COUNT", help="the most segments to show (10)")
-        add("--depth", type=int, metavar="COUNT", help="the most features in a segment (2)")
-        add("--min-rows", type=int, metavar="COUNT", help="the fewest rows in a segment (30)")
-    if name == "drift":
-        add("--period", required=True, metavar="KEY", help="such as ts:day")
-        add("--at", metavar="PERIOD", help="the period to judge (the last one with actuals)")
-        add("--lookback", type=int, metavar="COUNT", help="earlier periods to judge it by (28)")
-
-
-def _add_results(add: Add, name: str) -> None:
-    if name == "summarize":
-        add("--out", required=True, metavar="FILE", help="the Parquet file to write")
+def _results(add: Callable[..., None], command: str) -> None:
+    if command == "summarize":
+        add("--out", "FILE", "the Parquet file to write", required=True)
         return
-    if name != "find":
-        add(
-            "--ci",
-            nargs="?",
-            type=float,
-            const=0.95,
-            metavar="LEVEL",
-            help="intervals at this level (0.95)",
-        )
-    if name != "drift":
-        add(
-            "--cluster",
-            metavar=_KEYS,
-            help="rows that share this key may be correlated, such as ts:day",
-        )
-        add("--seed", type=int, help="decides what is drawn at random (0)")
-    add(
-        "--format",
-        choices=("table", "json", "csv"),
-        help="what to print (table; nothing with --out)",
+    level = {"nargs": "?", "type": float, "const": 0.95}
+    add("--ci", "LEVEL", "intervals at this level (0.95)", unless=["find"], **level)
+    sampled = partial(add, unless=["drift"])
+    sampled("--cluster", _KEYS, "rows that share this key may be correlated, such as ts:day")
+    sampled("--seed", None, "decides what is drawn at random (0)", type=int)
+    formats = ("table", "json", "csv")
+    add("--format", None, "what to print (table; nothing with --out)", choices=formats)
+    add("--out", "FILE", "write .html, .xlsx, .parquet, .arrow, .csv, .json or .ndjson")
+    gate = (
+        f"exit with {GATE_FAILED} if a row of the result meets this SQL condition, such as "
+        '"n >= 30 and mae > 15", or if a null or NaN value leaves it open'
     )
-    add(
-        "--out", metavar="FILE", help="write .html, .xlsx, .parquet, .arrow, .csv, .json or .ndjson"
-    )
-    add(
-        "--fail-if",
-        action="append",
-        default=[],
-        metavar="CONDITION",
-        help=f"exit with {GATE_FAILED} if a row of the result meets this SQL condition, such as "
-        '"n >= 30 and mae > 15", or if a null or NaN value leaves it open',
-    )
+    add("--fail-if", "CONDITION", gate, action="append", default=[])
 
 
-def _add_shapes(add: Add, name: str) -> None:
-    if name != "find":
-        add("--model", metavar="COLUMN", help="for long data, the column that names the model")
-        add(
-            "--rows",
-            choices=("own", "common"),
-            help="each model's own complete rows, or those of all",
-        )
-        add("--per", metavar=_KEYS, help="compute each metric per unit of these keys, then average")
-        add(
-            "--sum-to",
-            metavar=_KEYS,
-            help="sum actuals and predictions to these keys, then measure",
-        )
-    add(
-        "--on",
-        metavar=_KEYS,
-        help="what was predicted: pairs the rows of --model, and joins --actuals",
-    )
-    add("--actuals", metavar="FILE", help="take the actual values from this file")
-    add(
-        "--quantiles",
-        **_several("LEVEL=COLUMN", "a model's quantiles, such as 0.9=p90", type=_quantile),
-    )
-    add("--samples", **_several("COLUMN", "a model's samples: several columns, or one of lists"))
-    add("--history", metavar="FILE", help="the series' history, for the scales of mase and rmsse")
-    add("--id", default="unique_id", metavar=_KEYS, help="the keys of a series (unique_id)")
-    add("--time", default="ds", metavar="COLUMN", help="the time (ds)")
-    add("--season", default="1", metavar="LAG", help="a number, or a column of the history (1)")
-    add(
-        "--cutoff",
-        default="cutoff",
-        metavar="COLUMN",
-        help="the last time that the model saw (cutoff)",
-    )
+def _shapes(add: Callable[..., None]) -> None:
+    shape, rows = partial(add, unless=["find"]), ("own", "common")
+    shape("--model", "COLUMN", "for long data, the column that names the model")
+    shape("--rows", None, "each model's own complete rows, or those of all", choices=rows)
+    shape("--per", _KEYS, "compute each metric per unit of these keys, then average")
+    shape("--sum-to", _KEYS, "sum actuals and predictions to these keys, then measure")
+    add("--on", _KEYS, "what was predicted: pairs the rows of --model, and joins --actuals")
+    add("--actuals", "FILE", "take the actual values from this file")
+    levels = partial(add, type=_quantile, **_SEVERAL)
+    levels("--quantiles", "LEVEL=COLUMN", "a model's quantiles, such as 0.9=p90")
+    add("--samples", "COLUMN", "a model's samples: several columns, or one of lists", **_SEVERAL)
+    add("--history", "FILE", "the series' history, for the scales of mase and rmsse")
+    add("--id", _KEYS, "the keys of a series (unique_id)", default="unique_id")
+    add("--time", "COLUMN", "the time (ds)", default="ds")
+    add("--season", "LAG", "a number, or a column of the history (1)", default="1")
+    add("--cutoff", "COLUMN", "the last time that the model saw (cutoff)", default="cutoff")
 
 
-def _add_reading(add: Add) -> None:
-    add("--input-format", choices=get_args(Format), help="where the suffix doesn't tell")
-    add(
-        "--separator",
-        type=lambda text: text.replace("\\t", "\t"),
-        metavar="CHARACTER",
-        help="between cells; \\t for a tab",
-    )
-    add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, . or ,")
-    add("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
-    add("--encoding", help="such as cp1252 or utf-16 (utf-8)")
-    add("--sheet", metavar="NAME", help="the sheet of a workbook")
-    add("--actuals-sheet", metavar="NAME", help="the same for --actuals")
-    add("--history-sheet", metavar="NAME", help="the same for --history")
-    add("--labels", **_several("COLUMN", "columns that stay as they were typed"))
+def _reading(add: Callable[..., None]) -> None:
+    add("--input-format", None, "where the suffix doesn't tell", choices=get_args(Format))
+    escaped = partial(add, type=lambda text: text.replace("\\t", "\t"))
+    escaped("--separator", "CHARACTER", "between cells; \\t for a tab")
+    add("--decimal", "MARK", "the decimal mark, . or ,", choices=(".", ","))
+    add("--date-format", "FORMAT", "such as %%d/%%m/%%Y")
+    add("--encoding", None, "such as cp1252 or utf-16 (utf-8)")
+    add("--sheet", "NAME", "the sheet of a workbook")
+    add("--actuals-sheet", "NAME", "the same for --actuals")
+    add("--history-sheet", "NAME", "the same for --history")
+    add("--labels", "COLUMN", "columns that stay as they were typed", **_SEVERAL)

@@ -5,9 +5,10 @@ from functools import partial
 
 from polars_regerr.cli.parser import TEXT_OPTIONS
 from polars_regerr.io.files import open_files
+from polars_regerr.io.origins import origin_of
 from polars_regerr.io.source import ColumnUses, Deferred, Source
 from polars_regerr.request.actuals import column_of_key, join_actuals, uses_of_join
-from polars_regerr.request.scales import join_scales
+from polars_regerr.request.scales import with_scales
 
 
 def source_of(flags: Namespace) -> Deferred:
@@ -52,13 +53,9 @@ def _joined(flags: Namespace, uses: ColumnUses) -> Source:
         shared = [key for key in on if column_of_key(key, schema) in schema]
         rows = join_actuals(rows, actuals, shared if flags.model and shared else on)
     if flags.history:
-        rows = join_scales(
-            rows,
-            _files(flags, [flags.history], sheet=flags.history_sheet),
-            y=flags.true,
-            ids=ids,
-            time=flags.time,
-            season=int(flags.season) if flags.season.isdigit() else flags.season,
-            cutoff=flags.cutoff,
-        )
+        history = _files(flags, [flags.history], sheet=flags.history_sheet)
+        season = int(flags.season) if flags.season.isdigit() else flags.season
+        names = {"y": flags.true, "id": ids, "time": flags.time, "cutoff": flags.cutoff}
+        scaled = with_scales(rows, history, season=season, **names)
+        rows = Source(scaled, origin=origin_of(scaled), notes=rows.notes)
     return rows

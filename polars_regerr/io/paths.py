@@ -17,27 +17,7 @@ _WRITERS_OWN = (
     r"|_SUCCESS.*|_(committed|started)_\w+|_(temporary|tmp|logs|(common_|spark_)?metadata|manifest)"
     r"|_delta_log|_change_data"
 )
-_HOLDS_NO_ROWS = (
-    ".crc",
-    ".md",
-    ".rst",
-    ".log",
-    ".yaml",
-    ".yml",
-    ".toml",
-    ".html",
-    ".pdf",
-    ".png",
-    ".jpg",
-    ".svg",
-    ".py",
-    ".ipynb",
-    ".sql",
-    ".sh",
-    ".lock",
-    ".md5",
-    ".sha256",
-)
+_HOLDS_NO_ROWS = "crc md rst log yaml yml toml html pdf png jpg svg py ipynb sql sh lock md5 sha256"
 
 
 def list_files(paths: Sequence[str]) -> dict[str, Partition]:
@@ -93,7 +73,8 @@ def _expand(path: str, is_table: bool) -> tuple[Path, list[Path]]:
         matches = glob.glob(path, recursive=True)
     root = Path(os.path.abspath(root))
     found = (file for match in matches for file in _walk(Path(os.path.abspath(match)), root, ()))
-    skipped = set(_HOLDS_NO_ROWS) - {Path(path).suffix.lower()}  # Unless the pattern asks for them.
+    # Documents are left out, unless the pattern asks for them.
+    skipped = {f".{suffix}" for suffix in _HOLDS_NO_ROWS.split()} - {Path(path).suffix.lower()}
     files = sorted({file for file in found if file.suffix.lower() not in skipped}, key=str)
     if not files:
         raise FileNotFoundError(f"no data file found at {path}")

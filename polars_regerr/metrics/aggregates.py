@@ -26,6 +26,8 @@ class MetricOptions(TypedDict, total=False):
 
 
 DEFAULTS: MetricOptions = {"sample_weight": None, "window": None, "multioutput": "raw_values"}
+# As in scikit-learn, only these can weight their outputs by the variance of y.
+_BY_VARIANCE = ("r2", "explained_variance")
 
 
 def aggregate(
@@ -34,24 +36,14 @@ def aggregate(
     y_true: Columns,
     y_pred: Columns,
     options: MetricOptions,
-    *,
-    variance_weighted: bool = False,
-    **more_columns: Columns,
+    **more: Columns,
 ) -> pl.Expr:
-    """The metric `name` of predictions, in columns named ``{y_pred}_{name}``."""
-    arguments = {"y_true": y_true, "y_pred": y_pred, **more_columns}
-    return aggregate_arguments(
-        name, formula, arguments, options, variance_weighted=variance_weighted
-    )
+    """The metric `name` of predictions and `more` columns, named ``{y_pred}_{name}``."""
+    return aggregate_arguments(name, formula, {"y_true": y_true, "y_pred": y_pred, **more}, options)
 
 
 def aggregate_arguments(
-    name: str,
-    formula: Formula,
-    arguments: Mapping[str, Columns],
-    options: MetricOptions,
-    *,
-    variance_weighted: bool = False,
+    name: str, formula: Formula, arguments: Mapping[str, Columns], options: MetricOptions
 ) -> pl.Expr:
     """The metric `name` of any arguments; a lone output with no `y_pred` is named `name`."""
     refuse_unknown_options(name, options, DEFAULTS)
@@ -59,7 +51,7 @@ def aggregate_arguments(
     window = options["window"]
     if not isinstance(window, Scope | None):
         raise ValueError(f"window must be rg.Rolling(...), rg.Cumulative() or None; got {window!r}")
-    averaging = _averaging(name, options["multioutput"], variance_weighted)
+    averaging = _averaging(name, options["multioutput"])
     if (weight := options["sample_weight"]) is not None:
         arguments = {**arguments, WEIGHT_ROLE: weight}
 
@@ -100,8 +92,8 @@ def _run(formula: Formula, output: Output, scope: Scope) -> pl.Expr:
     return scope.finish(scope.run(computation, expressions), Pairs(output.columns).complete)
 
 
-def _averaging(name: str, multioutput: object, variance_weighted: bool) -> str | list[float]:
-    modes = ["raw_values", "uniform_average", *(["variance_weighted"] * variance_weighted)]
+def _averaging(name: str, multioutput: object) -> str | list[float]:
+    modes = ["raw_values", "uniform_average", *(["variance_weighted"] * (name in _BY_VARIANCE))]
     if isinstance(multioutput, str):
         if multioutput in modes:
             return multioutput

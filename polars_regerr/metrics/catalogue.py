@@ -36,10 +36,16 @@ SCORE = Traits(highest=1.0, best="high", null_when="too few rows")
 CATALOGUE: dict[str, MetricFunction] = {}
 TRAITS: dict[MetricFunction, Traits] = {}
 
-_COLUMNS_DOC = """y_true, y_pred
-    A name, a list of names, an expression, a selector or a number; `y_pred` may be a
-    `Forecast`. Several columns pair up by position, and a single one goes with all others.
-"""
+# Each of these is described once, for all functions that have a parameter of that name.
+_PARAMETER_DOCS = {
+    "y_pred": """A name, a list of names, an expression, a selector or a number; `y_pred` may be a
+    `Forecast`. Several columns pair up by position, and a single one goes with all others.""",
+    "power": """The Tweedie power k: 0 is the squared error, 1 Poisson and 2 Gamma. It cannot lie
+    between 0 and 1. Any other than 0 needs ŷ > 0; from 1 on, y ≥ 0; from 2 on, y > 0.""",
+    "strict": "A value outside the domain is an error; with False, its group or row is NaN.",
+    "force_finite": "For a constant y, give 1 if the loss is 0 and else 0; if False, NaN and −inf.",
+    "alphas": "The levels to use; by default all.",
+}
 _OPTION_DOCS = {
     "sample_weight": "Row weights. A row of weight 0 is absent; a negative weight is an error.",
     "window": "`Rolling` or `Cumulative`, for a value on every row instead of one per group.",
@@ -63,13 +69,15 @@ def metric(traits: Traits) -> Callable[[M], M]:
 
 
 def documented(function: M) -> M:
-    """Describe `y_true` and `y_pred` in the docstring of a function that takes them."""
+    """Describe the usual parameters in a function's docstring."""
     doc = inspect.cleandoc(function.__doc__ or "")
-    if "y_pred" in function.__annotations__:
-        if _PARAMETERS not in doc:
-            doc = doc.replace(_EXAMPLES, f"{_PARAMETERS}\n{_EXAMPLES}")
-        doc = doc.replace(_PARAMETERS, _PARAMETERS + _COLUMNS_DOC)
-    function.__doc__ = doc
+    names = {n: "y_true, y_pred" if n == "y_pred" else n for n in function.__annotations__}
+    usual = "".join(
+        f"{names[n]}\n    {text}\n" for n, text in _PARAMETER_DOCS.items() if n in names
+    )
+    if _PARAMETERS not in doc:
+        doc = doc.replace(_EXAMPLES, f"{_PARAMETERS}\n{_EXAMPLES}")
+    function.__doc__ = doc.replace(_PARAMETERS, _PARAMETERS + usual)
     return function
 
 

@@ -9,10 +9,7 @@ from polars_regerr.metrics.aggregates import Formula, MetricOptions, aggregate
 from polars_regerr.metrics.catalogue import LOSS, SCORE, metric
 from polars_regerr.metrics.columns import Columns
 from polars_regerr.metrics.pairs import Domain, Pairs
-from polars_regerr.metrics.rows import (
-    mean_of,
-    mean_squared,
-)
+from polars_regerr.metrics.rows import mean_of, mean_squared
 from polars_regerr.metrics.scores import skill, variance_score
 from polars_regerr.options import check_number
 from polars_regerr.reductions.base import sharing_inputs
@@ -34,27 +31,14 @@ def tweedie_deviance(
     The mean of 2(max(y, 0)^(2−k) / ((1−k)(2−k)) − y ŷ^(1−k) / (1−k) + ŷ^(2−k) / (2−k)),
     or of its limit at k = 1 and k = 2.
 
-    Parameters
-    ----------
-    power
-        The Tweedie power k: 0 is the squared error, 1 Poisson and 2 Gamma. It cannot lie
-        between 0 and 1. Any other than 0 needs ŷ > 0; from 1 on, y ≥ 0; from 2 on, y > 0.
-    strict
-        A value outside the domain is an error; with False, its group is NaN.
-
     Examples
     --------
     >>> df = pl.DataFrame({"y": [3.0, 5.0, 2.5, 7.0], "p": [2.5, 5.0, 4.0, 8.0]})
     >>> df.select(pl.col("y").regerr.tweedie_deviance("p", power=1.5)).item()
     0.1139
     """
-    return aggregate(
-        "tweedie_deviance",
-        _mean_deviance("tweedie_deviance", power, strict),
-        y_true,
-        y_pred,
-        options,
-    )
+    formula = _mean_deviance("tweedie_deviance", power, strict)
+    return aggregate("tweedie_deviance", formula, y_true, y_pred, options)
 
 
 @metric(LOSS)
@@ -63,20 +47,14 @@ def poisson_deviance(
 ) -> pl.Expr:
     """Mean Poisson deviance: mean 2(y ln(y/ŷ) − y + ŷ), for y ≥ 0 and ŷ > 0.
 
-    Parameters
-    ----------
-    strict
-        A value outside the domain is an error; with False, its group is NaN.
-
     Examples
     --------
     >>> df = pl.DataFrame({"y": [3.0, 5.0, 2.5, 7.0], "p": [2.5, 5.0, 4.0, 8.0]})
     >>> df.select(pl.col("y").regerr.poisson_deviance("p")).item()
     0.2186
     """
-    return aggregate(
-        "poisson_deviance", _mean_deviance("poisson_deviance", 1, strict), y_true, y_pred, options
-    )
+    formula = _mean_deviance("poisson_deviance", 1, strict)
+    return aggregate("poisson_deviance", formula, y_true, y_pred, options)
 
 
 @metric(LOSS)
@@ -85,20 +63,14 @@ def gamma_deviance(
 ) -> pl.Expr:
     """Mean Gamma deviance: mean 2(ln(ŷ/y) + y/ŷ − 1), for y > 0 and ŷ > 0.
 
-    Parameters
-    ----------
-    strict
-        A value outside the domain is an error; with False, its group is NaN.
-
     Examples
     --------
     >>> df = pl.DataFrame({"y": [3.0, 5.0, 2.5, 7.0], "p": [2.5, 5.0, 4.0, 8.0]})
     >>> df.select(pl.col("y").regerr.gamma_deviance("p")).item()
     0.0606
     """
-    return aggregate(
-        "gamma_deviance", _mean_deviance("gamma_deviance", 2, strict), y_true, y_pred, options
-    )
+    formula = _mean_deviance("gamma_deviance", 2, strict)
+    return aggregate("gamma_deviance", formula, y_true, y_pred, options)
 
 
 @metric(SCORE)
@@ -112,16 +84,6 @@ def d2_tweedie(
     **options: Unpack[MetricOptions],
 ) -> pl.Expr:
     """D² of the Tweedie deviance: 1 − deviance(y, ŷ) / deviance(y, mean y).
-
-    Parameters
-    ----------
-    power
-        The Tweedie power k: 0 is the squared error, 1 Poisson and 2 Gamma. It cannot lie
-        between 0 and 1. Any other than 0 needs ŷ > 0; from 1 on, y ≥ 0; from 2 on, y > 0.
-    strict
-        A value outside the domain is an error; with False, its group is NaN.
-    force_finite
-        For a constant y, give 1 if the loss is 0 and else 0; with False, NaN and −inf.
 
     Examples
     --------

@@ -38,8 +38,6 @@ def crps(
 
     Parameters
     ----------
-    alphas
-        The levels to use; by default all.
     scale
         Divide each row's score by this, as `mase` does.
 
@@ -72,11 +70,6 @@ def wql(
     """Weighted quantile loss of a `Forecast`: the `crps` of its quantiles / mean |y|.
 
     It is null where Σ|y| = 0.
-
-    Parameters
-    ----------
-    alphas
-        The levels to use; by default all.
 
     Examples
     --------

@@ -45,15 +45,8 @@ def pinball(
     0.15
     """
     _check_quantile(alpha)
-    return aggregate(
-        "pinball",
-        _mean_pinball(alpha),
-        y_true,
-        _quantile(y_pred, alpha),
-        options,
-        variance_weighted=False,
-        **scale_argument(scale),
-    )
+    quantile, more = _quantile(y_pred, alpha), scale_argument(scale)
+    return aggregate("pinball", _mean_pinball(alpha), y_true, quantile, options, **more)
 
 
 @metric(SCORE._replace(reads="forecast"))
@@ -71,8 +64,6 @@ def d2_pinball(
     ----------
     alpha
         The quantile α that was predicted, from 0 to 1.
-    force_finite
-        For a constant y, give 1 if the loss is 0 and else 0; with False, NaN and −inf.
 
     Examples
     --------
@@ -90,11 +81,6 @@ def d2_absolute_error(
     y_true: Columns, y_pred: Columns, *, force_finite: bool = True, **options: Unpack[MetricOptions]
 ) -> pl.Expr:
     """D² of the absolute error: 1 − mean |y − ŷ| / mean |y − median y|.
-
-    Parameters
-    ----------
-    force_finite
-        For a constant y, give 1 if the loss is 0 and else 0; with False, NaN and −inf.
 
     Examples
     --------

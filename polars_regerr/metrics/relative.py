@@ -9,12 +9,7 @@ from polars_regerr.metrics.aggregates import Formula, MetricOptions, aggregate
 from polars_regerr.metrics.catalogue import LOSS, Traits, metric
 from polars_regerr.metrics.columns import Columns
 from polars_regerr.metrics.pairs import Pairs
-from polars_regerr.metrics.rows import (
-    absolute_log,
-    mean_absolute,
-    mean_error,
-    root_of,
-)
+from polars_regerr.metrics.rows import absolute_log, mean_absolute, mean_error, root_of
 from polars_regerr.options import check_choice, check_number
 from polars_regerr.reductions.base import null_at
 
@@ -114,11 +109,6 @@ def msle(
 ) -> pl.Expr:
     """Mean squared log error: mean (ln(1 + y) − ln(1 + ŷ))², for values above −1.
 
-    Parameters
-    ----------
-    strict
-        A value outside the domain is an error; with False, its group is NaN.
-
     Examples
     --------
     >>> df = pl.DataFrame({"y": [3.0, 5.0, 2.5, 7.0], "p": [2.5, 5.0, 4.0, 8.0]})
@@ -133,11 +123,6 @@ def rmsle(
     y_true: Columns, y_pred: Columns, *, strict: bool = True, **options: Unpack[MetricOptions]
 ) -> pl.Expr:
     """Root mean squared log error: √(mean (ln(1 + y) − ln(1 + ŷ))²), for values above −1.
-
-    Parameters
-    ----------
-    strict
-        A value outside the domain is an error; with False, its group is NaN.
 
     Examples
     --------

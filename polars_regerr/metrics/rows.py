@@ -54,12 +54,7 @@ def relative_error(y_true: Columns, y_pred: Columns) -> pl.Expr:
 
 @documented
 def log_error(y_true: Columns, y_pred: Columns, *, strict: bool = True) -> pl.Expr:
-    """Signed log error of each row: ln(1 + y) − ln(1 + ŷ).
-
-    Parameters
-    ----------
-    strict
-        A value at or below −1 is an error; with False, that row is NaN.
+    """Signed log error of each row: ln(1 + y) − ln(1 + ŷ), for values above −1.
 
     Examples
     --------

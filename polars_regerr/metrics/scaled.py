@@ -103,17 +103,8 @@ def naive_mse(
 ) -> pl.Expr:
     """Mean squared error of the seasonal naive forecast: mean (y(t) − y(t − m))².
 
-    Computed on a series' history, it is the `scale` of `rmsse`.
-
-    Parameters
-    ----------
-    y_true
-        The history, one row per period. A null keeps its place and is left out.
-    order_by
-        The time column or columns; rows may come in any order, but a gap or a repeated
-        period is an error. None takes the rows as consecutive periods.
-    season
-        The lag m, at least 1: a number, or a column that is constant within a series.
+    Computed on a series' history, it is the `scale` of `rmsse`. It takes the parameters of
+    `naive_mae`.
 
     Examples
     --------

@@ -9,9 +9,7 @@ from polars_regerr.metrics.aggregates import Formula, MetricOptions, aggregate
 from polars_regerr.metrics.catalogue import SCORE, metric
 from polars_regerr.metrics.columns import Columns
 from polars_regerr.metrics.pairs import Pairs
-from polars_regerr.metrics.rows import (
-    mean_squared,
-)
+from polars_regerr.metrics.rows import mean_squared
 from polars_regerr.options import check_flag, check_whole_number
 from polars_regerr.reductions.base import only_where
 
@@ -25,11 +23,6 @@ def r2(
     It is null below two rows. ``multioutput="variance_weighted"`` weights each output
     by its Var(y).
 
-    Parameters
-    ----------
-    force_finite
-        For a constant y, give 1 if the loss is 0 and else 0; with False, NaN and −inf.
-
     Examples
     --------
     >>> df = pl.DataFrame({"y": [3.0, -0.5, 2.0, 7.0], "p": [2.5, 0.0, 2.0, 8.0]})
@@ -37,7 +30,7 @@ def r2(
     0.9486
     """
     formula = variance_score(mean_squared, force_finite)
-    return aggregate("r2", formula, y_true, y_pred, options, variance_weighted=True)
+    return aggregate("r2", formula, y_true, y_pred, options)
 
 
 @metric(SCORE)
@@ -49,11 +42,6 @@ def explained_variance(
     It is null below two rows. ``multioutput="variance_weighted"`` weights each output
     by its Var(y).
 
-    Parameters
-    ----------
-    force_finite
-        For a constant y, give 1 if the loss is 0 and else 0; with False, NaN and −inf.
-
     Examples
     --------
     >>> df = pl.DataFrame({"y": [3.0, -0.5, 2.0, 7.0], "p": [2.5, 0.0, 2.0, 8.0]})
@@ -61,7 +49,7 @@ def explained_variance(
     0.9572
     """
     formula = variance_score(lambda p: p.reduce.variance(p.error), force_finite)
-    return aggregate("explained_variance", formula, y_true, y_pred, options, variance_weighted=True)
+    return aggregate("explained_variance", formula, y_true, y_pred, options)
 
 
 @metric(SCORE)
@@ -81,8 +69,6 @@ def adjusted_r2(
     ----------
     n_features
         The number of predictors k, without the intercept.
-    force_finite
-        For a constant y, give 1 if the loss is 0 and else 0; with False, NaN and −inf.
 
     Examples
     --------

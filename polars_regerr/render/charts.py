@@ -81,11 +81,7 @@ class Dots(NamedTuple):
 
 
 def plot(
-    series: Mapping[str, Sequence[Any]],
-    *,
-    square: bool = False,
-    x: Axis | None = None,
-    **more: Any,
+    series: Mapping[str, Sequence[Any]], *, square: bool = False, x: Axis | None = None, **more: Any
 ) -> Plot:
     """A line for each name, from its x and y values and perhaps the ends of a band."""
     xs, ys = [s[0] for s in series.values()], [y for s in series.values() for y in s[1:]]

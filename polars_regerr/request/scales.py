@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from polars_regerr.io.errors import require_columns
-from polars_regerr.io.source import ColumnUses, Source
+from polars_regerr.io.source import ColumnUses
 from polars_regerr.metrics.columns import check_dtype
 from polars_regerr.metrics.pairs import Pairs
 from polars_regerr.metrics.periods import as_time, faults_of
@@ -66,23 +66,7 @@ def with_scales(
     >>> rg.with_scales(cv, history).collect()["naive_mae"].to_list()
     [2.0, 2.5]
     """
-    return join_scales(
-        forecasts, history, y=y, ids=as_list(id), time=time, season=season, cutoff=cutoff
-    ).for_the_user()
-
-
-def join_scales(
-    forecasts: Any,
-    history: Any,
-    *,
-    y: str,
-    ids: list[str],
-    time: str,
-    season: int | str,
-    cutoff: str | None,
-) -> Source:
-    """The rows of `with_scales`."""
-    seasons = [season] if isinstance(season, str) else []
+    ids, seasons = as_list(id), [season] if isinstance(season, str) else []
     ours = open_side(forecasts, ColumnUses(labels=[*ids, time, *as_list(cutoff)]), ids, "forecasts")
     uses = ColumnUses(numbers=[y, *seasons], labels=[*ids, time], others=())
     theirs = open_side(history, uses, [y, *ids, time, *seasons], "history")
@@ -112,7 +96,7 @@ def join_scales(
     scaled = rows.drop(_LOSSES, strict=False).join(
         scales.lazy().select(*on, *_LOSSES), on=on, how="left", maintain_order="left"
     )
-    return ours.joined(theirs, scaled.drop(keys))
+    return ours.joined(theirs, scaled.drop(keys)).for_the_user()
 
 
 @ignoring_float_errors

@@ -147,8 +147,8 @@ class TermInputs:
             weights = self.inputs[term.weight] if term.weight else None
             if (alike := (term.kind, id(values), id(weights))) not in done:
                 done[alike] = term.reduce(values, weights, groups)
-            columns |= zip(term.own_columns, done[alike], strict=False)
-            shares |= zip(term.shares, done[alike][len(term.own_columns) :], strict=True)
+            columns |= zip((term.name + end for end in term.own), done[alike], strict=False)
+            shares |= zip(term.shares, done[alike][len(term.own) :], strict=True)
         return columns, shares
 
     def values(self, term: Term) -> Array:

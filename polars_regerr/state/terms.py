@@ -1,10 +1,9 @@
 """The kinds of term that state is made of. Each reduces, merges and stores itself.
 
 Most of a term is plain sums of its `shares`, which add up whatever the kind. What doesn't add up
-stands in its `own_columns`.
+stands in its `own` columns.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Literal, NamedTuple
@@ -18,7 +17,7 @@ StateColumns = Mapping[str, Array]
 
 
 @dataclass(frozen=True, eq=False)
-class Term(ABC):
+class Term:
     """One reduction of a metric's formula."""
 
     name: str
@@ -34,32 +33,31 @@ class Term(ABC):
     is_smooth: ClassVar[bool] = True
     """Whether a standard error follows from its sums."""
     merges: ClassVar[bool] = True
+    powers: ClassVar[tuple[int, ...]] = (0,)
+    """Those of its `shares`."""
+    own: ClassVar[tuple[str, ...]] = ()
+    """How the names of its columns that are no sums end."""
 
     @property
     def shares(self) -> list["Share"]:
         """What each row adds to this term's sums."""
-        return [Share(self)]
-
-    @property
-    def own_columns(self) -> list[str]:
-        """Its columns that are no sums."""
-        return []
+        return [Share(self, power) for power in self.powers]
 
     def reduce(self, values: Array, weights: Array | None, groups: Groups) -> list[Array]:
-        """Its `own_columns` in each group of some rows, and then its `shares` on each row."""
+        """Its `own` columns in each group of some rows, and then its `shares` on each row."""
         return [values]
 
     def merge(self, parts: StateColumns, groups: Groups) -> dict[str, Array]:
-        """Its `own_columns` in each group of some parts."""
+        """Its `own` columns in each group of some parts."""
         return {}
 
-    @abstractmethod
     def result(self, columns: StateColumns) -> pl.Series:
         """Its value in each group, as formulas read it: null where there are no rows."""
+        return pl.Series(self.name, columns[self.name])
 
     def store(self, columns: StateColumns) -> dict[str, pl.Series]:
         """Its columns in a summary, by their kind."""
-        return {self.kind: pl.Series(columns[self.name])}
+        return {self.kind: self.result(columns)}
 
     def restore(self, stored: Callable[[str], Array], columns: StateColumns) -> dict[str, Array]:
         """Its columns from those of `store`. Those of its weight are among the `columns`."""
@@ -97,17 +95,11 @@ class Count(Term):
     def result(self, columns: StateColumns) -> pl.Series:
         return pl.Series(self.name, columns[self.name].astype(np.int64))
 
-    def store(self, columns: StateColumns) -> dict[str, pl.Series]:
-        return {self.kind: self.result(columns)}
-
 
 class TotalWeight(Term):
     """The sum of the rows' weights."""
 
     kind = "weight"
-
-    def result(self, columns: StateColumns) -> pl.Series:
-        return pl.Series(self.name, columns[self.name])
 
 
 class Mean(Term):
@@ -119,19 +111,14 @@ class Mean(Term):
         weight = self.total_weight(columns)
         return self._null_where(weight == 0, columns[self.name] / weight)
 
+    def store(self, columns: StateColumns) -> dict[str, pl.Series]:
+        return {self.kind: pl.Series(columns[self.name])}
+
 
 class Maximum(Term):
     """The largest input."""
 
-    kind, of_no_rows, is_smooth = "max", -np.inf, False
-
-    @property
-    def shares(self) -> list[Share]:
-        return []
-
-    @property
-    def own_columns(self) -> list[str]:
-        return [self.name]
+    kind, of_no_rows, is_smooth, powers, own = "max", -np.inf, False, (), ("",)
 
     def reduce(self, values: Array, weights: Array | None, groups: Groups) -> list[Array]:
         return [groups.max(values)]
@@ -142,27 +129,16 @@ class Maximum(Term):
     def result(self, columns: StateColumns) -> pl.Series:
         return self._null_where(columns[self.name] == -np.inf, columns[self.name])
 
-    def store(self, columns: StateColumns) -> dict[str, pl.Series]:
-        return {self.kind: self.result(columns)}
-
 
 class Variance(Term):
     """A variance, kept as sums about a centre near the mean, so that nothing cancels."""
 
-    kind = "variance"
+    kind, powers, own = "variance", (1, 2), (" centre",)
 
     @property
     def centre(self) -> str:
         """The column of the value about which its sums are taken."""
         return f"{self.name} centre"
-
-    @property
-    def shares(self) -> list[Share]:
-        return [Share(self, 1), Share(self, 2)]
-
-    @property
-    def own_columns(self) -> list[str]:
-        return [self.centre]
 
     def reduce(self, values: Array, weights: Array | None, groups: Groups) -> list[Array]:
         centre = groups.of_heaviest(values, weights)

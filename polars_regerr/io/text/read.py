@@ -161,12 +161,7 @@ class _Table:
             else:
                 asked = [
                     n
-                    for n in (
-                        *uses.numbers,
-                        *uses.labels,
-                        *uses.dates,
-                        *(uses.others or ()),
-                    )
+                    for n in (*uses.numbers, *uses.labels, *uses.dates, *(uses.others or ()))
                     if n not in partition and ":" not in n
                 ]
                 self._cells = Records(file, asked, options.encoding, needs_all=uses.others is None)
