@@ -1,8 +1,7 @@
 """NDJSON whose lines all have the same keys in the same order, split at its commas.
 
 A report is then 1.3 to 1.6 times as fast as through Polars' JSON reader, and pyarrow's is slower
-still. Each cell must start with its key, so a line of
-any other form is noticed.
+still. Each cell must start with its key, so a line of any other form is noticed.
 """
 
 import re
