@@ -8,8 +8,8 @@ import pysubgroup
 from sliceline.slicefinder import Slicefinder
 
 import polars_regerr as rg
-from benchmarks.detection import PLANTS, overlap, planted
 from benchmarks.harness import peak_megabytes, race, show
+from tests.simulations import PLANTS, overlap, planted
 
 PLANT = PLANTS["two numbers"]
 

@@ -5,12 +5,11 @@ import subprocess
 import sys
 from datetime import date
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
-from reference import CALLS, UNMERGEABLE, close, random_rows, weighted_or_not
+from reference import CALLS, ROOT, UNMERGEABLE, close, random_rows, weighted_or_not
 
 import polars_regerr as rg
 
@@ -22,7 +21,7 @@ METRICS = {
     "skipping": partial(rg.mape, zeros="skip"),
     "normal_d2": rg.d2_tweedie,
 }
-DATA = Path(__file__).with_name("data")
+DATA = ROOT / "tests" / "data"
 
 
 def summarize(rows, **options):

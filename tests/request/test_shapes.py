@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 from reference import CALLS, FLIGHTS, close, random_rows, weighted_or_not
 from scipy import stats
+from simulations import falsely_behind
 
 import polars_regerr as rg
-from benchmarks.detection import falsely_behind
 
 MODELS = ["p", "q", "r"]
 

@@ -6,28 +6,35 @@ import numpy as np
 import polars as pl
 import pytest
 from reference import close, weighted_or_not
+from simulations import (
+    PLANTS,
+    both_found,
+    false_segments,
+    one_condition,
+    overlap,
+    planted,
+    recovery,
+)
 
 import polars_regerr as rg
-from benchmarks import detection
-from benchmarks.detection import PLANTS, overlap, planted
 
 PLANT = PLANTS["two numbers"]
 
 
 @pytest.mark.parametrize("name", PLANTS)
 def test_a_planted_segment_comes_first_and_is_not_restated(name):
-    first, restated = detection.recovery(PLANTS[name], range(10))
+    first, restated = recovery(PLANTS[name], range(10))
     assert (first >= 0.9, restated) == (True, 0)
 
 
 def test_two_segments_and_a_single_condition():
-    assert detection.both_found(range(10)) >= 0.9
-    assert detection.one_condition(range(10)) >= 0.9
+    assert both_found(range(10)) >= 0.9
+    assert one_condition(range(10)) >= 0.9
 
 
 @pytest.mark.parametrize("noise", ["normal", "heavy-tailed", "clustered"])
 def test_noise_gives_nothing(noise):
-    assert detection.false_segments(noise, range(150), rows=2000) <= 0.07
+    assert false_segments(noise, range(150), rows=2000) <= 0.07
 
 
 STEP = pl.col("i")

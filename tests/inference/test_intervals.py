@@ -12,9 +12,9 @@ import pytest
 import statsmodels.api as sm
 from reference import BEST_CONSTANT, CALLS, FLIGHTS, close, random_rows, weighted_or_not
 from scipy import stats
+from simulations import simulate
 
 import polars_regerr as rg
-from benchmarks.coverage import simulate
 
 ROWS = random_rows(0, 800).with_columns(day=pl.col("t") // 10, w=pl.col("w") + 1)
 

@@ -8,9 +8,9 @@ import polars as pl
 import pytest
 from reference import CALLS, UNMERGEABLE, close, random_rows
 from scipy import stats
+from simulations import false_drift
 
 import polars_regerr as rg
-from benchmarks.detection import false_drift
 
 ROWS = random_rows(0, 6000, nulls=0).with_columns(
     day=date(2024, 1, 1) + pl.duration(days=pl.col("t") // 200)
