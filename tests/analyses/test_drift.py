@@ -138,3 +138,33 @@ def test_months_without_a_year_must_not_cross_new_year(tmp_path):
             rg.drift(saved(months), "y", "p", period="ds")
         with pytest.raises(ValueError, match="they have no year"):
             rg.with_scales(saved(months), saved(months))
+
+
+@pytest.mark.parametrize("metric", ["mae", "r2"])
+@pytest.mark.parametrize(("factor", "status"), [(3, "worse"), (0.2, "better")])
+def test_larger_errors_are_worse_whichever_way_the_metric_runs(metric, factor, status):
+    error = (pl.col("p") - pl.col("y")) * pl.when(LAST).then(factor).otherwise(1)
+    found = drift(ROWS.with_columns(p=pl.col("y") + error), by=None, metric=metric)
+    assert found["status"].item() == status
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(
+    ("last", "status"), [(6, "worse"), (1, "better"), (-1, "better"), (-6, "worse")]
+)
+def test_a_bias_is_judged_by_its_size(sign, last, status):
+    rows = ROWS.with_columns(pl.col("p") + sign * pl.when(LAST).then(last).otherwise(3))
+    assert drift(rows, by=None, metric="bias")["status"].item() == status
+
+
+def test_a_change_must_stand_out_among_all_the_segments_tested():
+    rows = pl.DataFrame(
+        {"day": day, "g": g, "y": 0, "p": 12.5 if (day, g) == (20, 0) else 10.0 + (-1) ** day}
+        for day in range(21)
+        for g in range(40)
+    )
+    assert drift(rows.filter(g=0), by=None, metric="bias")["status"].item() == "worse"
+    found = drift(rows, metric="bias")
+    assert found["g"][0] == 0
+    assert found["p_value"][0] < 0.05 < found["p_adjusted"][0]
+    assert set(found["status"]) == {"usual"}

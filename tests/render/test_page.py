@@ -166,3 +166,17 @@ def test_pages_of_unusual_reports(kind, tmp_path):
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert "mae by day" in page
     assert ("Calibration" in page) == (kind not in ("summary", "empty"))
+
+
+def test_a_line_meets_the_labels_of_its_axis_and_higher_values_lie_higher(tmp_path):
+    errors = [10, 20, 40, 30]
+    rows = pl.DataFrame({"day": pl.Series(range(4)).cast(pl.Date), "y": 0, "p": errors})
+    page = text_of(rg.report(rows, "y", "p", by="day", metrics=["mae"]), tmp_path)
+    chart = page.partition("<h2>mae by day</h2>")[2]
+    labels = {int(text): float(at) for at, text in re.findall(r'bottom: ([\d.]+)%">(\d+)<', chart)}
+    (path,) = re.findall(r'class="line" d="M([^"]+)"', chart)
+    across, down = np.array([point.split(",") for point in path.split("L")], float).T
+    assert list(across) == sorted(across)
+    assert labels[10] < labels[40]
+    # SVG measures from the top.
+    assert list(100 - down) == pytest.approx([labels[error] for error in errors], abs=0.02)

@@ -17,6 +17,7 @@ from simulations import (
 )
 
 import polars_regerr as rg
+from polars_regerr.search.confirm import halves
 
 PLANT = PLANTS["two numbers"]
 
@@ -154,3 +155,17 @@ def test_a_segment_that_is_better_than_the_rest_is_not_listed(metric, sign):
     error = np.repeat([1, 2, 9], 1000) * np.random.default_rng(0).exponential(size=3000)
     rows = pl.DataFrame({"k": np.repeat([*"abc"], 1000), "p": sign * error}).with_columns(y=0)
     assert rg.find_segments(rows, "y", "p", metric=metric)["segment"].to_list() == ["\"k\" = 'c'"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_cluster_is_searched_or_confirms_but_never_both(seed):
+    # With 41 clusters of 100 rows, an even split of the rows would have to cut one.
+    rows = planted(seed, rows=4100, count=6).with_columns(store=pl.col("id") % 41)
+    note = rg.find_segments(rows, "y", "p", cluster="store", seed=seed).notes[0]
+    assert "searched on 2,100 rows, and segments were confirmed on 2,000 others" in note
+
+    order, clusters, split = halves(np.arange(rows.height), [rows["store"]], seed)
+    stores = rows["store"].to_numpy()[order]
+    assert sorted(order) == list(range(rows.height))
+    assert set(stores[:split]).isdisjoint(stores[split:])
+    assert len(set(zip(stores, clusters, strict=True))) == len(set(clusters)) == 41

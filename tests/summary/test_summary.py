@@ -100,6 +100,13 @@ def test_unlike_summaries_are_refused(changed, setting):
         rg.merge([summarize(rows, **usual), summarize(rows, **(usual | changed))])
 
 
+@pytest.mark.parametrize("kinds", [("own", "common"), ("common", "own")])
+def test_own_rows_do_not_merge_with_common_rows(kinds):
+    parts = [rg.summarize(random_rows(i), "y", ["p", "q"], rows=kinds[i]) for i in range(2)]
+    with pytest.raises(ValueError, match="differ in rows: '{}' and '{}'".format(*kinds)):
+        rg.merge(parts)
+
+
 def test_keys_of_another_kind_are_refused():
     rows = random_rows(4)
     with pytest.raises(ValueError, match="key 'g' has the dtypes"):
