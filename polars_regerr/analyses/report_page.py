@@ -69,14 +69,13 @@ def _overall_leaderboard(
     question: Question, evidence: Evidence, metrics: list[str]
 ) -> Leaderboard | None:
     """By the first of `metrics` that ranks, if the models' rows can be paired."""
-    ranking = [
-        (name, question.metrics[name]) for name in metrics if question.metrics[name].can_rank
-    ]
+    ranking = [name for name in metrics if question.metrics[name].can_rank]
     if not ranking or evidence.why_unpaired or len(evidence.models) < 2:
         return None
     # The report's executor may have been shut down since.
     here = replace(evidence, executor=None) if isinstance(evidence, Predictions) else evidence
-    overall = replace(question, metrics=dict(ranking[:1]), groupings=[Grouping()])
+    first = {ranking[0]: question.metrics[ranking[0]]}
+    overall = replace(question, metrics=first, groupings=[Grouping()])
     ranked = Ranking(overall, here, question.level or 0.95, dated=False)
     return Leaderboard(ranked.table(), ranked.estimates, [])
 

@@ -115,9 +115,9 @@ def _scales(
     require_month_order(pl.concat([past[_TIME], ends[_TIME]]))
     time, dtype = as_time(pl.col(_TIME), past.schema[_TIME])
     past, starts = _by_series(past.with_columns(time.alias(_TIME)), ids)
-    found = positions(ends, columns_named(past, ids)[starts[:-1]], ends.height)
+    known = columns_named(past, ids)[starts[:-1]]
+    found = positions(ends, known, ends.height)
     if (found < 0).any():
-        known = columns_named(past, ids)[starts[:-1]]
         refuse_near_misses(ends.filter(found < 0).lazy(), known.lazy(), names, "history")
     if ends.height and (found < 0).all():
         ours, theirs = (columns_named(frame, ids).head(1).rows() for frame in (ends, past))

@@ -18,8 +18,8 @@ def merge_stored(parts: Sequence[Stored]) -> Stored:
     """Raises unless all `parts` measure the same thing, on other rows."""
     settings = merged_settings([part.settings for part in parts])
     require_same_bins(parts)
-    keys, names = tuple(settings["by"]), upgraded_table(parts[0]).columns
-    tables = _with_common_key_types([upgraded_table(part)[names] for part in parts], keys)
+    keys, tables = tuple(settings["by"]), list(map(upgraded_table, parts))
+    tables = _with_common_key_types([table[tables[0].columns] for table in tables], keys)
     table = pl.concat(tables, how="vertical_relaxed")
     if settings["sum_to"]:
         _require_whole_sums(tables, table, [key for key in keys if key in settings["sum_to"]])

@@ -235,40 +235,30 @@ def test_each_file_has_its_own_decimal_mark(saved):
 
 
 LONG = "k,y,p,note\n" + "a,1.5,2,x\n" * 3000
-
-
-@pytest.mark.parametrize(
-    ("last", "cause"),
-    [
-        ("a,1.5,2\n", "has 3 cells"),
-        ("a,1,5,2,x\n", "has 5 cells"),
-        ("a,1,5,2,x\na,1.5,2", "has 5 cells"),
-        ('a,1.5,2,"x,y"\na,1.5,2\n', "has 3 cells"),
-        ("1,2,5\n,\n", "has 3 cells"),
-        ("a,1.5,two,x", "holds 'two'"),
-        ('a,1.5,2,"x\na,1.5,2,x\na,1.5,2,x"\n', "is not closed"),
-    ],
-)
-def test_a_fault_on_the_last_line_is_caught(last, cause, saved):
-    with pytest.raises(ValueError, match=cause):
-        rg.report(saved(LONG + last), "y", "p")
-
-
 FIGURES = "k,month,y,p,w\n" + "a,1,1.5,2,1\n" * 3000
 
 
 @pytest.mark.parametrize(
-    ("last", "cause"),
+    ("rows", "last", "cause"),
     [
-        ("a,1,1.5,2\n", "has 4 cells"),
-        ("a,1,1,5,2,1\n", "has 6 cells"),
-        ("a,1,1,5,2,1\na,1.5,2,1\n", "has 6 cells"),
-        ("a,Total,4500,6000,3000\n", "'Total', looks like a total"),
+        (LONG, "a,1.5,2\n", "has 3 cells"),
+        (LONG, "a,1,5,2,x\n", "has 5 cells"),
+        (LONG, "a,1,5,2,x\na,1.5,2", "has 5 cells"),
+        (LONG, 'a,1.5,2,"x,y"\na,1.5,2\n', "has 3 cells"),
+        (LONG, "1,2,5\n,\n", "has 3 cells"),
+        (LONG, "a,1.5,two,x", "holds 'two'"),
+        (LONG, 'a,1.5,2,"x\na,1.5,2,x\na,1.5,2,x"\n', "is not closed"),
+        # Unused columns of figures hide no fault.
+        (FIGURES, "a,1,1.5,2\n", "has 4 cells"),
+        (FIGURES, "a,1,1,5,2,1\n", "has 6 cells"),
+        (FIGURES, "a,1,1,5,2,1\na,1.5,2,1\n", "has 6 cells"),
+        (FIGURES, "a,Total,4500,6000,3000\n", "'Total', looks like a total"),
     ],
+    ids={LONG: "words", FIGURES: "figures"}.get,
 )
-def test_unused_columns_of_figures_hide_no_fault(last, cause, saved):
+def test_a_fault_on_the_last_line_is_caught(rows, last, cause, saved):
     with pytest.raises(ValueError, match=cause):
-        rg.report(saved(FIGURES + last), "y", "p")
+        rg.report(saved(rows + last), "y", "p")
 
 
 @pytest.mark.parametrize("last", ["a,NA,3,2,1", "a,1,3,2,", '"a, b",1,3,2,1', "a,1,3,2,1\n\n"])
