@@ -7,7 +7,7 @@ import tempfile
 import weakref
 from abc import ABC, abstractmethod
 from codecs import BOM_UTF8
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
@@ -18,7 +18,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from polars_regerr.io.formats import COMPRESSIONS
-from polars_regerr.io.text.values import Reading
+from polars_regerr.io.text.values import Readings
 
 HEAD_ROWS = 200
 BATCH_ROWS = 200_000
@@ -44,7 +44,7 @@ class Cells(ABC):
     """The columns whose numbers were no text, so that no decimal mark applies to them."""
 
     @abstractmethod
-    def batches(self, readings: Mapping[str, Reading]) -> Iterator[pl.DataFrame]:
+    def batches(self, readings: Readings) -> Iterator[pl.DataFrame]:
         """All rows, with at least the columns in `readings`. Numbers may come converted.
 
         The caller starts again if the readings do not fit, and after `Unusual`, which may have

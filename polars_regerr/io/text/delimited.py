@@ -3,7 +3,7 @@
 import csv
 import re
 import shutil
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -27,7 +27,7 @@ from polars_regerr.io.text.cells import (
     scratch_file,
 )
 from polars_regerr.io.text.header import ROW_END, find_header
-from polars_regerr.io.text.values import MISSING, Reading
+from polars_regerr.io.text.values import MISSING, Readings, starts_with_letter
 
 _LONGEST_CELL = 2**31 - 1
 
@@ -57,53 +57,62 @@ class Delimited(Cells):
         self._needs_python = any(f'{self.separator} "' in line for line in body)
         is_plain_file = Path(file).suffix.lower() not in COMPRESSIONS
         self._is_fast = is_plain_file and not self._needs_python
+        # To skip unused columns of figures saves a fifth of the time. That is safe only if the
+        # other columns account for all words, as one such as "Total" must not be missed.
+        has_gaps = self.head[:, -1].has_nulls() or any(c.is_in(MISSING).any() for c in self.head)
+        can_skip = not (has_gaps or ROW_END in names or any('"' in line for line in body))
+        inner = self.head[:, 1:-1] if can_skip else ()
+        self._figures = {column.name for column in inner if not starts_with_letter(column).any()}
 
-    def batches(self, readings: Mapping[str, Reading]) -> Iterator[pl.DataFrame]:
+    def batches(self, readings: Readings) -> Iterator[pl.DataFrame]:
         for batch in self._batches(readings):
             if ROW_END in batch.columns and (longer := batch.drop_nulls(ROW_END)).height:
                 raise ValueError(f"a row ends with {longer[ROW_END][0]!r}, which has no header")
             yield batch
 
-    def _batches(self, readings: Mapping[str, Reading]) -> Iterator[pl.DataFrame]:
+    def _batches(self, readings: Readings) -> Iterator[pl.DataFrame]:
         if self._is_fast:
+            skipped = self._figures - readings.keys()
             try:
-                yield from self._by_polars(readings)
+                yield from self._by_polars(readings, skipped)
             except (Unusual, pl.exceptions.PolarsError):
-                self._is_fast = False
+                self._is_fast, self._figures = bool(skipped), set()
                 raise Unusual from None
             return
         for batch in self._by_python() if self._needs_python else self._by_pyarrow():
             self._refuse_unclosed_quote(batch)
             yield _tidy(batch)
 
-    def _by_polars(self, readings: Mapping[str, Reading]) -> Iterator[pl.DataFrame]:
+    def _by_polars(self, readings: Readings, skipped: set[str]) -> Iterator[pl.DataFrame]:
         """Polars fills a short row with nulls and lets an open quote swallow lines.
 
         So the rows that it gives must account for every line and separator of the file.
         """
         if not self.separator.isascii() or all(each.kind != "plain" for each in readings.values()):
             raise Unusual  # Only a column of numbers shows a repeated header at no cost.
-        codes = [
-            n for n, each in readings.items() if each.kind == "exact" and each.dtype == pl.Int64
-        ]
-        lines, separators, quotes, leading_zeros = self._count(zeros=bool(codes))
-        cells = self._scan(readings, whole=[] if leading_zeros else codes)
+        codes = [n for n, r in readings.items() if r.kind == "exact" and r.dtype == pl.Int64]
+        lines, separators, quotes, zeros, words = self._count(bool(codes), bool(skipped))
+        cells = self._scan(readings, whole=[] if zeros else codes).drop(cs.by_name(skipped))
         has_blank_rows = has_empty_ends = False
         for batch in gathered(cells.collect_batches(), lambda: BATCH_ROWS):
             lines -= batch.height
+            if skipped and (quotes or batch[:, -1].has_nulls()):
+                raise Unusual  # Polars notices a row that is too long only if it reads all columns.
             if batch[:, -1].has_nulls():
                 size, batch = batch.height, batch.filter(~pl.all_horizontal(pl.all().is_null()))
                 has_blank_rows |= batch.height < size
                 has_empty_ends |= batch[:, -1].has_nulls()
-            separators -= batch.height * (batch.width - 1)
-            for text in batch.select(cs.string()) if quotes else ():
-                separators -= int(text.str.count_matches(self.separator, literal=True).sum())
+            separators -= batch.height * (len(self._header.names) - 1)
+            for text in (column for column in batch if column.dtype == pl.String):
+                if quotes:
+                    separators -= int(text.str.count_matches(self.separator, literal=True).sum())
+                words -= int(starts_with_letter(text).sum()) if skipped else 0
             yield batch
         # The separators of a blank row could make up for those that a short one lacks.
-        if separators or lines not in (0, -1) or (has_blank_rows and has_empty_ends):
+        if separators or words or lines not in (0, -1) or (has_blank_rows and has_empty_ends):
             raise Unusual
 
-    def _scan(self, readings: Mapping[str, Reading], whole: list[str]) -> pl.LazyFrame:
+    def _scan(self, readings: Readings, whole: list[str]) -> pl.LazyFrame:
         """The cells as text, but for plain numbers and the `whole` numbers of some labels."""
         numbers = {name: each.dtype for name, each in readings.items() if each.kind == "plain"}
         missing = {n: self.head[n].filter(self.head[n].is_in(MISSING)).first() for n in numbers}
@@ -118,16 +127,17 @@ class Delimited(Cells):
             glob=False,
         )
 
-    def _count(self, *, zeros: bool) -> list[int]:
-        """Below the header: lines, separators, quotes and, if asked, cells that start like 007."""
+    def _count(self, zeros: bool, words: bool) -> list[int]:
+        """Below the header: lines, separators, quotes and, if asked, cells like 007 and words."""
 
         def patterns(block: Bytes) -> list[Any]:
             found = [block == ord(mark) for mark in ("\n", self.separator, '"')]
-            if not zeros:
-                return [*(each[2:] for each in found), False]
-            starts_cell = (found[0] | found[1] | found[2])[:-2]
-            is_code = starts_cell & (block[1:-1] == ord("0")) & (block[2:] - ord("0") < 10)
-            return [*(each[2:] for each in found), is_code]
+            edges = found[0] | found[1] | found[2] if zeros or words else found[0]
+            return [
+                *(each[2:] for each in found),
+                zeros and edges[:-2] & (block[1:-1] == ord("0")) & (block[2:] - ord("0") < 10),
+                words and edges[1:-1] & (block[2:] >= ord("A")) & ~found[1][2:],
+            ]
 
         title = "".join(["\n\n", *self._lines[: self._header.lines]]).encode()
         above = map(np.count_nonzero, patterns(np.frombuffer(title, np.uint8)))

@@ -22,7 +22,7 @@ from polars_regerr.io.text.cells import (
 )
 from polars_regerr.io.text.header import loosely
 from polars_regerr.io.text.uniform import uniform_batches
-from polars_regerr.io.text.values import Reading
+from polars_regerr.io.text.values import Readings
 
 _CHUNK_CHARACTERS = 1 << 26
 # Python's json module writes these bare, though JSON has no such numbers.
@@ -65,7 +65,7 @@ class Records(Cells):
         self._all = pl.concat(frames, how="diagonal_relaxed")
         self.head = self._all.head(HEAD_ROWS).collect()
 
-    def batches(self, readings: Mapping[str, Reading]) -> Iterator[pl.DataFrame]:
+    def batches(self, readings: Readings) -> Iterator[pl.DataFrame]:
         if self._all is not None:
             yield from self._all.collect_batches()
             return

@@ -5,6 +5,7 @@ from itertools import takewhile
 
 import polars as pl
 
+from polars_regerr.io.text.values import starts_with_letter
 from polars_regerr.naming import PRIVATE
 from polars_regerr.spelling import option
 
@@ -45,7 +46,7 @@ def suspects(
             found = found.set(batch[name].is_null(), "")
     for text in texts:
         values = distinct.get(text.name, text)
-        if not has_words[text.name] and not _starts_with_letter(values).any():
+        if not has_words[text.name] and not starts_with_letter(values).any():
             continue
         if values.str.contains_any(_HINTS, ascii_case_insensitive=True).any():
             found = text.zip_with(text.str.contains(_NAMES_A_TOTAL).fill_null(False), found)
@@ -109,8 +110,3 @@ def _with_matches(rows: pl.LazyFrame, numbers: list[str]) -> tuple[pl.DataFrame,
         every |= matches >= max(len(values), 2)
     last = found.height + int(blocks["size"].sum()) - 1
     return found.with_columns(most=most, several=several, every=every), last
-
-
-def _starts_with_letter(texts: pl.Series) -> pl.Series:
-    """Letters sort after digits, which is a cheaper test than a search."""
-    return texts >= "A"

@@ -1,7 +1,7 @@
 """Readings of text as values: never a guess between two of them, never a silent null."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import partial
 from typing import Literal, NamedTuple
@@ -113,6 +113,7 @@ class Reading(NamedTuple):
         return pl.when(local.dt.replace_time_zone(None) == shown).then(local)
 
 
+Readings = Mapping[str, Reading]
 TEXT, EMPTY = Reading("text", pl.String()), Reading("empty", pl.Float64())
 
 
@@ -332,3 +333,8 @@ def _as_date(present: pl.Series, role: Role, date_format: str | None) -> Reading
     choices = " or ".join(option("date_format", form) for form in forms)
     problem = f"holds {present[0]!r}, which is an ambiguous date; pass {choices}"
     return Reading("date", dtype, forms, unit, problem)
+
+
+def starts_with_letter(texts: pl.Series) -> pl.Series:
+    """Letters sort after digits, which is a cheaper test than a search."""
+    return texts >= "A"
