@@ -8,7 +8,7 @@ import polars as pl
 
 from polars_regerr.evaluate.measures import Recorded, Slot
 from polars_regerr.inference.influence import Gradient, combined, gradient_of
-from polars_regerr.inference.intervals import StandardErrors
+from polars_regerr.inference.intervals import StandardErrors, standard_errors
 from polars_regerr.inference.sampling import Sampling
 from polars_regerr.state.groups import Array
 from polars_regerr.state.segments import Segments
@@ -55,7 +55,8 @@ class Measured:
         for slot in factors.keys() - self._gradients.keys():
             self._gradients[slot] = gradient_of(self.recorded.statistics[slot], self.state)
         gradient = combined(*((self._gradients[slot], factor) for slot, factor in factors.items()))
-        return sampling.errors(statistic, gradient, self.segments, self._noun)
+        spread = sampling.spread(statistic, gradient, self.segments)
+        return standard_errors(spread, sampling.noun or self._noun)
 
     def order_statistics(self, slot: Slot) -> list[Array]:
         """The two values that enclose a measure's median, if it has one."""

@@ -6,14 +6,9 @@ the dot product of the gradient with its own share of those totals. The sum of t
 squares of these influences is the statistic's sampling variance.
 """
 
-import sys
-from itertools import combinations_with_replacement
-from typing import NamedTuple
-
-import numpy as np
 import polars as pl
 
-from polars_regerr.state.groups import Array, Groups, ignoring_float_errors
+from polars_regerr.state.groups import Array, ignoring_float_errors
 from polars_regerr.state.layout import Statistic
 from polars_regerr.state.sums import State
 from polars_regerr.state.terms import Share, Variance, column_of
@@ -21,16 +16,6 @@ from polars_regerr.state.terms import Share, Variance, column_of
 Gradient = dict[Share, Array]
 
 _STEP = 1e-4
-
-
-class Spread(NamedTuple):
-    """How much a statistic varies from sample to sample, in each segment."""
-
-    variance: Array
-    units: Array
-    """The number of rows or clusters."""
-    effective_units: Array
-    """Kish's effective number of them, which uneven weights or sizes lower."""
 
 
 @ignoring_float_errors
@@ -66,32 +51,3 @@ def combined(*scaled: tuple[Gradient, Array | float]) -> Gradient:
         for share, slope in gradient.items():
             total[share] = total.get(share, 0) + slope * factor
     return total
-
-
-@ignoring_float_errors
-def spread_of_rows(statistic: Statistic, gradient: Gradient, segments: State) -> Spread:
-    """The spread over independent rows. `statistic` says which rows and weights count."""
-    parts = [
-        segments.columns[column_of(a, b)] * gradient[a] * gradient[b] * (1 if a == b else 2)
-        for a, b in combinations_with_replacement(gradient, 2)
-    ]
-    # These sums cancel, so a variance below their rounding cannot be told from it.
-    noise = sum(map(abs, parts)) * (4 * sys.float_info.epsilon)
-    weight = Share(statistic.averages[0][1])
-    effective = (
-        segments.columns[column_of(weight)] ** 2 / segments.columns[column_of(weight, weight)]
-    )
-    return Spread(np.maximum(sum(parts), noise), segments.columns[statistic.rows.name], effective)
-
-
-@ignoring_float_errors
-def spread_of_clusters(
-    statistic: Statistic, gradient: Gradient, clusters: State, segments: Groups
-) -> Spread:
-    """The spread over clusters, whose sums are taken about the centres of their `segments`."""
-    influence = np.zeros(clusters.size)
-    for share, slope in gradient.items():
-        influence += clusters.columns[column_of(share)] * slope.take(segments.ids)
-    weight = clusters.columns[statistic.averages[0][1].name]
-    effective = segments.sum(weight) ** 2 / segments.sum(weight**2)
-    return Spread(segments.sum(influence**2), segments.sum(weight != 0), effective)

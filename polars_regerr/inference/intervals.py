@@ -7,12 +7,21 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from polars_regerr.inference.influence import Spread
 from polars_regerr.metrics.catalogue import Traits
 from polars_regerr.state.groups import Array, ignoring_float_errors
 
 FEWEST_UNITS = 10
 FEWEST_EFFECTIVE_UNITS = 5
+
+
+class Spread(NamedTuple):
+    """How much a statistic varies from sample to sample, in each segment."""
+
+    variance: Array
+    units: Array
+    """The number of rows or clusters."""
+    effective_units: Array
+    """Kish's effective number of them, which uneven weights or sizes lower."""
 
 
 class StandardErrors(NamedTuple):
@@ -39,10 +48,8 @@ def standard_errors(spread: Spread, units: str) -> StandardErrors:
         f"a few {units} hold nearly all of the weight": effective < FEWEST_EFFECTIVE_UNITS,
         "the target is constant or an error is not finite": ~np.isfinite(se),
     }
-    usable = ~np.any(list(obstacles.values()), axis=0)
-    return StandardErrors(
-        np.where(usable, se, np.nan), np.where(usable, effective - 1, np.nan), first_of(obstacles)
-    )
+    se, df = np.where(np.any(list(obstacles.values()), axis=0), np.nan, [se, effective - 1])
+    return StandardErrors(se, df, first_of(obstacles))
 
 
 def first_of(reasons: dict[str, Array]) -> pl.Series:

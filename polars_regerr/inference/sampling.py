@@ -1,16 +1,22 @@
 """What is taken to be independent: the sums that this needs, its spread and its sentence."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
 from typing import ClassVar
 
-from polars_regerr.inference.influence import Gradient, spread_of_clusters, spread_of_rows
-from polars_regerr.inference.intervals import StandardErrors, standard_errors
+import numpy as np
+
+from polars_regerr.inference.influence import Gradient
+from polars_regerr.inference.intervals import Spread
 from polars_regerr.naming import KeyNames
 from polars_regerr.state.clusters import CLUSTER
+from polars_regerr.state.groups import ignoring_float_errors
 from polars_regerr.state.layout import Layout, Statistic
 from polars_regerr.state.segments import Segments
+from polars_regerr.state.terms import Share, column_of
 
 
 @dataclass(frozen=True)
@@ -22,16 +28,16 @@ class Sampling(ABC):
 
     keys: ClassVar[KeyNames] = ()
     """The keys of the subgroups whose sums it needs within each segment."""
+    noun: ClassVar[str | None] = None
+    """What it counts, unless that is whatever was reduced."""
     trusts_order_statistics: ClassVar[bool] = False
 
     def add_sums(self, layout: Layout, covarying: Iterable[Statistic]) -> None:  # noqa: B027
         """Make room for any more sums that the covariances of some statistics need."""
 
     @abstractmethod
-    def errors(
-        self, statistic: Statistic, gradient: Gradient, segments: Segments, noun: str
-    ) -> StandardErrors:
-        """The standard errors of what has this gradient. `noun` says what was reduced."""
+    def spread(self, statistic: Statistic, gradient: Gradient, segments: Segments) -> Spread:
+        """The spread of what has this gradient. `statistic` says which rows and weights count."""
 
 
 class Independent(Sampling):
@@ -42,20 +48,31 @@ class Independent(Sampling):
     def add_sums(self, layout: Layout, covarying: Iterable[Statistic]) -> None:
         layout.add_products(covarying)
 
-    def errors(
-        self, statistic: Statistic, gradient: Gradient, segments: Segments, noun: str
-    ) -> StandardErrors:
-        return standard_errors(spread_of_rows(statistic, gradient, segments.state), noun)
+    @ignoring_float_errors
+    def spread(self, statistic: Statistic, gradient: Gradient, segments: Segments) -> Spread:
+        sums, weight = segments.state.columns, Share(statistic.averages[0][1])
+        parts = [
+            sums[column_of(a, b)] * gradient[a] * gradient[b] * (1 if a == b else 2)
+            for a, b in combinations_with_replacement(gradient, 2)
+        ]
+        # These sums cancel, so a variance below their rounding cannot be told from it.
+        noise = sum(map(abs, parts)) * (4 * sys.float_info.epsilon)
+        effective = sums[column_of(weight)] ** 2 / sums[column_of(weight, weight)]
+        return Spread(np.maximum(sum(parts), noise), sums[statistic.rows.name], effective)
 
 
 class Clustered(Sampling):
     """Clusters, whose own rows may be correlated."""
 
-    keys = (CLUSTER,)
+    keys, noun = (CLUSTER,), "clusters"
 
-    def errors(
-        self, statistic: Statistic, gradient: Gradient, segments: Segments, noun: str
-    ) -> StandardErrors:
+    @ignoring_float_errors
+    def spread(self, statistic: Statistic, gradient: Gradient, segments: Segments) -> Spread:
         assert segments.subgroups is not None
-        spread = spread_of_clusters(statistic, gradient, *segments.subgroups)
-        return standard_errors(spread, "clusters")
+        (_, sums), within = segments.subgroups
+        influence = sum(
+            sums[column_of(s)] * slope.take(within.ids) for s, slope in gradient.items()
+        )
+        weight = sums[statistic.averages[0][1].name]
+        effective = within.sum(weight) ** 2 / within.sum(weight**2)
+        return Spread(within.sum(np.square(influence)), within.sum(weight != 0), effective)
