@@ -18,10 +18,7 @@ from polars_regerr.request.arguments import AnalysisOptions, Arguments, analysis
 from polars_regerr.request.models import Models, read_metric
 from polars_regerr.request.read import read_request
 
-_OWN_COLUMNS = (
-    *("grouping", "y_pred", "n", "difference", "low", "high"),
-    *("p_value", "p_adjusted", "assumption", "note"),
-)
+_OWN_COLUMNS = ("difference", "low", "high", "p_value", "p_adjusted", "assumption", "note")
 
 
 @analysis()
@@ -83,9 +80,8 @@ def compare(
     estimates = Estimates(question, rows, measures, list(pairs.values()))
     assumption = question.sampling.assumption
     table = estimates.grid.table(lambda model: _differences(estimates, pairs[model], ci), rivals)
-    table = table.with_columns(
-        p_adjusted=benjamini_hochberg(pl.col("p_value")), assumption=pl.lit(assumption)
-    )
+    adjusted = benjamini_hochberg(pl.col("p_value"))
+    table = table.with_columns(p_adjusted=adjusted, assumption=pl.lit(assumption))
     notes = [
         f"difference is the model's {name} minus that of {baseline}, on the n rows that both "
         f"predicted. Intervals and p-values assume {assumption}.",
@@ -97,11 +93,7 @@ def compare(
 class Comparison(ResultBySegment):
     """The result of `compare`."""
 
-    estimated = "difference"
-
-    @property
-    def heading(self) -> str:  # type: ignore[override]
-        return f"Models against {self.baseline}"
+    heading, estimated = "Models against {baseline}", "difference"
 
     def verdict(self) -> list[str]:
         rows = self.shown.filter(grouping=OVERALL).head(3).rows(named=True)

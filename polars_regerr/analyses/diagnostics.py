@@ -28,9 +28,7 @@ _CALIBRATION_BINS = 12
 _ERROR_BINS = 41
 _TAIL = 0.005
 _LARGEST = 10
-_TRUE, _WEIGHT, _ERROR, _CHECKSUM = (
-    PRIVATE * 2 + name for name in ("true", "weight", "error", "checksum")
-)
+_TRUE, _WEIGHT, _ERROR, _CHECKSUM = (PRIVATE * 2 + n for n in ("true", "weight", "error", "sum"))
 
 
 def diagnose(
@@ -86,10 +84,8 @@ def _plots(rows: Predictions, fits: Mapping[str, pl.DataFrame]) -> Iterator[tupl
         if levels := list(_model(rows, model).forecast.levels):
             below = [fit.select(_mean(true <= pl.col(f"{column}{a}"))).item() for a in levels]
             shares[model] = [levels, below]
-    yield (
-        "Mean actual by prediction",
-        plot(means, square=True, x_title="mean prediction", y_title="mean actual"),
-    )
+    calibration = plot(means, square=True, x_title="mean prediction", y_title="mean actual")
+    yield "Mean actual by prediction", calibration
     if shares:
         y_title = "share of actuals at or below"
         yield "Quantiles", plot(shares, square=True, x_title="nominal level", y_title=y_title)
@@ -99,10 +95,8 @@ def _plots(rows: Predictions, fits: Mapping[str, pl.DataFrame]) -> Iterator[tupl
     edges = np.linspace(-reach, reach, _ERROR_BINS + 1)
     centres = (edges[1:] + edges[:-1]) / 2
     counts = {m: [centres, np.histogram(e, edges)[0] / len(e) * 100] for m, e in errors.items()}
-    yield (
-        "Errors",
-        plot(counts, x_title="predicted − actual", y_title="% of rows", guide="M50,0V100"),
-    )
+    histogram = plot(counts, x_title="predicted − actual", y_title="% of rows", guide="M50,0V100")
+    yield "Errors", histogram
 
 
 def _mean(value: pl.Expr) -> pl.Expr:
@@ -126,9 +120,8 @@ def _rows_of(rows: Predictions, model: str) -> pl.Expr:
 
 def _labels(question: Question, rows: Predictions, time: str | None) -> dict[str, pl.Expr]:
     """What tells a reader which row it is: its time, its identifiers and its keys."""
-    names = [
-        n for n in rows.schema if n == time or (re.search(NAMES_A_THING, n) and PRIVATE not in n)
-    ]
+    ids = [name for name in rows.schema if re.search(NAMES_A_THING, name) and PRIVATE not in name]
+    names = [name for name in rows.schema if name == time or name in ids]
     return {name: pl.col(name) for name in names} | {
         name: key
         for name, key in question.keys.items()

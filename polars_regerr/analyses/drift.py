@@ -40,10 +40,7 @@ from polars_regerr.state.limits import require_dense
 from polars_regerr.summary.evidence import evidence_of, question_for, stored_metrics
 
 _PERIOD = f"{PRIVATE}period"
-_OWN_COLUMNS = (
-    *("grouping", "y_pred", "n", "n_missing", "value", "usual", "low", "high"),
-    *("p_value", "p_adjusted", "status"),
-)
+_OWN_COLUMNS = ("n_missing", "value", "usual", "low", "high", "p_value", "p_adjusted", "status")
 _CHANGES = ("worse", "better", "changed")
 _UNJUDGED = {
     "new": "new",
@@ -148,23 +145,18 @@ class Drift(Result):
         status = pl.col("status")
         is_judged = status.is_in(["usual", *_CHANGES])
         others = self.shown.filter(~is_judged, status != "absent")
+        others = others.sort(status == "too few periods", maintain_order=True)
         parts = {
             "Most surprising": self.shown.filter(is_judged),
-            "New, vanished or not to be judged": others.sort(
-                status == "too few periods", maintain_order=True
-            ),
+            "New, vanished or not to be judged": others,
         }
         names = ["status", *(name for name in self.fields if name not in ("status", "p_value"))]
-        return [
-            self.listing(rows.head(_MOST_ROWS), names)._replace(
-                labels=3,
-                title=title,
-                remark=f"Showing {_MOST_ROWS} of {rows.height:,} rows."
-                * (rows.height > _MOST_ROWS),
-            )
-            for title, rows in parts.items()
-            if rows.height
-        ]
+        tables = []
+        for title, rows in parts.items():
+            remark = f"Showing {_MOST_ROWS} of {rows.height:,} rows." * (rows.height > _MOST_ROWS)
+            table = self.listing(rows.head(_MOST_ROWS), names)
+            tables.append(table._replace(labels=3, title=title, remark=remark))
+        return [table for table in tables if table.rows]
 
     def verdict(self) -> list[str]:
         """The most surprising change, and what could not be judged."""
@@ -191,9 +183,8 @@ class Drift(Result):
         periods, name, plots = self.periods, self.metric, []
         if not (periods.dtype.is_numeric() or periods.dtype in TIME_TYPES):
             periods = pl.Series(range(1 - len(periods), 1))
-        for row, values in zip(
-            self.shown.head(_MOST_CHARTS).rows(named=True), self.history, strict=False
-        ):
+        first_rows = self.shown.head(_MOST_CHARTS).rows(named=True)
+        for row, values in zip(first_rows, self.history, strict=False):
             if row["p_value"] is not None and not row[MEANINGLESS]:
                 band = {f"{name}_low": row["low"], f"{name}_high": row["high"]}
                 rows = pl.DataFrame({_PERIOD: periods, MODEL: row["y_pred"], name: values, **band})
@@ -225,7 +216,7 @@ def _read(
     asked = metric if isinstance(metric, str) else dict.fromkeys(read_metric(metric), metric)
     evidence, metrics = evidence_of(summary.stored, y_pred), stored_metrics(summary.settings, asked)
     by, per = options.get("by"), options.get("per")
-    return question_for(evidence, metrics, _OWN_COLUMNS, by=by, per=per, period=period), evidence
+    return question_for(evidence, metrics, _OWN_COLUMNS, by, per, period), evidence
 
 
 def _by_period(question: Question, evidence: Evidence) -> tuple[Estimates, pl.DataFrame]:
@@ -241,9 +232,8 @@ def _by_period(question: Question, evidence: Evidence) -> tuple[Estimates, pl.Da
         return columns | estimates.zero_actuals(model)
 
     names = {ours.name: theirs.name for ours, theirs in timed.items()}
-    return estimates, estimates.grid.table(columns_of).with_columns(
-        pl.col("grouping").replace(names)
-    )
+    table = estimates.grid.table(columns_of)
+    return estimates, table.with_columns(pl.col("grouping").replace(names))
 
 
 def _judged_segments(

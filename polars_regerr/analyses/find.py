@@ -106,9 +106,8 @@ def find_segments(
     with clear_errors(rows.source):
         sample, losses, share = _sample(question, rows, names, options.get("seed", 0))
     columns = (sample[_FEATURE + name].alias(name) for name in names)
-    usable = [
-        f for f in in_threads(Feature.of, columns) if features is not None or not f.is_identifier
-    ]
+    every = in_threads(Feature.of, columns)
+    usable = [feature for feature in every if features is not None or not feature.is_identifier]
     signs = [1] if chosen.traits.best in ("low", None) else [1, -1]
     if baseline is not None and len(signs) > 1:
         raise ValueError(f"a baseline needs a loss, of which less is better; {name} is none")
@@ -188,9 +187,8 @@ def _sample(
     share = min(_MOST_SAMPLED_ROWS, _MOST_SAMPLED_CELLS // len(features)) / max(count, 1)
     if share < 1:
         # A draw for each row is fair however the file is sorted.
-        query = query.with_row_index(PRIVATE).filter(
-            pl.col(PRIVATE).hash(seed) < int(share * 2**64)
-        )
+        is_drawn = pl.col(PRIVATE).hash(seed) < int(share * 2**64)
+        query = query.with_row_index(PRIVATE).filter(is_drawn)
     sample = query.collect()
 
     inputs = TermInputs(recorded.layout, sample)
@@ -210,9 +208,7 @@ def _measured(
 ) -> tuple[Estimates, pl.DataFrame]:
     """The segments' figures on all rows, from the engine of reports."""
     conditions = [" AND ".join(condition.sql() for condition in each.segment) for each in found]
-    keys = {
-        f"{PRIVATE}{i}": pl.sql_expr(text).fill_null(False) for i, text in enumerate(conditions)
-    }
+    keys = {f"{PRIVATE}{i}": pl.sql_expr(sql).fill_null(False) for i, sql in enumerate(conditions)}
     question = replace(question, keys=keys, groupings=[Grouping(), *(Grouping((k,)) for k in keys)])
     estimates = Estimates(question, rows, rows.all_measures(question))
     (name,), (model, *others) = question.metrics, rows.models
@@ -222,17 +218,13 @@ def _measured(
         value -= estimates.value((baseline, name))
         total -= estimates.rows.totals((baseline, name))[0]
     # Each segment's row follows that of the rest, after the overall one.
-    measured = pl.DataFrame(
-        {
-            N: count,
-            "value": value,
-            "rest": value.shift(),
-            "excess": excess_of(total, weight, total[0], weight[0]),
-            "row_share": count / count[0],
-            **estimates.zero_actuals(model),
-        }
-    ).gather_every(2, 2)
-    table = pl.DataFrame({"segment": pl.Series(conditions, dtype=pl.String)}).hstack(measured)
+    measured = pl.DataFrame({N: count, "value": value, "rest": value.shift()}).with_columns(
+        excess=excess_of(total, weight, total[0], weight[0]),
+        row_share=count / count[0],
+        **estimates.zero_actuals(model),
+    )
+    table = pl.DataFrame({"segment": conditions}, {"segment": pl.String})
+    table = table.hstack(measured.gather_every(2, 2))
     p_adjusted = pl.Series([each.p_adjusted for each in found], dtype=pl.Float64)
     # A segment was tested without those before it, which can leave it better than all the rest.
     is_worse = table["excess"] * pl.Series([each.sign for each in found], dtype=pl.Int8) > 0

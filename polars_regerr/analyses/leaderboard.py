@@ -1,7 +1,7 @@
 """Which model is best, and which others cannot be told from it."""
 
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from math import comb
 from typing import Any, Literal, Unpack
 
@@ -40,7 +40,7 @@ from polars_regerr.state.limits import MOST_RANKED_MODELS
 Best = Literal["low", "high"] | None
 
 _OWN_COLUMNS = (
-    *("grouping", "y_pred", "rank", "n", "value", "low", "high", "p_adjusted"),
+    *("rank", "value", "low", "high", "p_adjusted"),
     *("tied_with_best", "skill", "win_rate", "note"),
 )
 
@@ -97,7 +97,7 @@ def leaderboard(
     require_pairs(options, "a leaderboard")
     arguments = Arguments(y_true, y_pred, read_metric(metric), options, baseline)
     question, rows = read_request(source, arguments, _OWN_COLUMNS, ci)
-    ranking = Ranking(question, rows, ci, best)
+    ranking = Ranking(question, rows, best)
     table = ranking.table(baseline)
     notes = [
         f"Models are ranked by {ranking.name} on the n rows that all of them predicted. Intervals "
@@ -160,13 +160,7 @@ class Ranking:
     """The models in each segment, by the one metric of a question, on their common rows."""
 
     def __init__(
-        self,
-        question: Question,
-        evidence: Evidence,
-        level: float,
-        best: Best = None,
-        *,
-        dated: bool = True,
+        self, question: Question, evidence: Evidence, best: Best = None, *, dated: bool = True
     ) -> None:
         ((self.name, metric),), self._models = question.metrics.items(), list(evidence.models)
         if len(self._models) > MOST_RANKED_MODELS:
@@ -174,14 +168,18 @@ class Ranking:
                 f"a leaderboard tests all pairs of models, so its limit is {MOST_RANKED_MODELS:,} "
                 f"of them; got {len(self._models):,}. Compare them with one baseline instead"
             )
-        self._level, (self._ideal, self._sign) = level, _ideal(self.name, metric, best)
+        self._level = question.level or 0.95
+        self._ideal, self._sign = _ideal(self.name, metric, best)
         self._slots = [(model, self.name) for model in self._models]
-        question = replace(question, is_common=True, level=level)
+        question = replace(question, is_common=True, level=self._level)
         measures = evidence.all_measures(question)
         self.estimates = Estimates(question, evidence, measures, [self._slots], dated=dated)
         values = np.array([self.estimates.value(slot).to_numpy() for slot in self._slots])
         self._losses, self._slopes = self._loss_of(values), self._direction(values)
         self._leader = np.where(np.isnan(self._losses), np.inf, self._losses).argmin(axis=0)
+        if units := self.estimates.units:
+            of_units = np.array([units.values[slot].to_numpy() for slot in self._slots])
+            self._unit_losses = self._loss_of(of_units)
 
     def table(self, baseline: str | None = None) -> pl.DataFrame:
         """A row for each segment and model, the best first within each segment."""
@@ -216,9 +214,8 @@ class Ranking:
             theirs = losses[self._models.index(baseline)]
             skill = np.where(theirs > 0, 1 - losses[i] / theirs, np.nan)
             columns["skill"] = nullable(skill)
-            why = why.fill_null(
-                first_of({"the baseline has no loss to improve on": np.isnan(skill)})
-            )
+            no_skill = first_of({"the baseline has no loss to improve on": np.isnan(skill)})
+            why = why.fill_null(no_skill)
         if estimates.units:
             columns["win_rate"] = _win_rate(estimates.units, self._unit_losses, i)
         return columns | {"note": why} | estimates.zero_actuals(model)
@@ -229,18 +226,10 @@ class Ranking:
         p = np.where(np.isnan(losses[i]), np.nan, 1.0)
         for j in set(self._leader.tolist()) - {i}:
             errors = self.estimates.errors({slots[i]: slopes[i], slots[j]: -slopes[j]})
-            p = np.where(
-                self._leader == j, p_values(losses[i] - losses[j], errors.se, errors.df), p
-            )
-            why = why.fill_null(errors.why.set(pl.Series(self._leader != j), None))
+            leads = self._leader == j
+            p = np.where(leads, p_values(losses[i] - losses[j], errors.se, errors.df), p)
+            why = why.fill_null(errors.why.set(pl.Series(~leads), None))
         return nullable(np.minimum(p * max(comb(len(slots), 2), 1), 1)), why
-
-    @cached_property
-    def _unit_losses(self) -> Array:
-        assert self.estimates.units is not None
-        return self._loss_of(
-            np.array([self.estimates.units.values[s].to_numpy() for s in self._slots])
-        )
 
 
 def _ideal(name: str, metric: Metric, best: Best) -> tuple[float, float]:

@@ -18,7 +18,7 @@ from polars_regerr.io.origins import made_from
 from polars_regerr.naming import PRIVATE
 from polars_regerr.options import Column, check_choice, check_whole_number
 from polars_regerr.render.page import Page
-from polars_regerr.render.tables import MOST_SEGMENTS, Field, Table, number
+from polars_regerr.render.tables import MOST_SEGMENTS, Field, Table
 from polars_regerr.request.arguments import AnalysisOptions, Arguments, analysis
 from polars_regerr.request.models import Metrics, Models, read_metrics
 from polars_regerr.request.read import read_request
@@ -40,18 +40,14 @@ class Report(Answer):
 
     def __init__(self, question: Question, evidence: Evidence) -> None:
         # Only the page shows the range of times, and it reads the rows again.
-        self._estimates = Estimates(
-            question, evidence, evidence.all_measures(question), dated=False
-        )
+        measures = evidence.all_measures(question)
+        self._estimates = Estimates(question, evidence, measures, dated=False)
         self._why: dict[Slot, pl.Series] = {}
-        metrics = (
-            Field(
-                name, number, (f"{name}_low", f"{name}_high"), MEANINGLESS * metric.divides_by_zero
-            )
-            for name, metric in question.metrics.items()
-        )
-        table = self._estimates.grid.table(self._columns)
-        super().__init__(table, self._estimates, [Field(N), Field(N_MISSING), *metrics])
+        fields = [Field(N), Field(N_MISSING)]
+        for name, metric in question.metrics.items():
+            ends, instead = (f"{name}_low", f"{name}_high"), MEANINGLESS * metric.divides_by_zero
+            fields.append(Field(name, ends=ends, instead=instead))
+        super().__init__(self._estimates.grid.table(self._columns), self._estimates, fields)
 
     def worst(
         self, k: int = 10, *, metric: str | None = None, y_pred: str | None = None
@@ -109,14 +105,10 @@ class Report(Answer):
         """
         estimates, metrics = self._estimates, list(self.question.metrics)
 
-        def columns_of(model: str) -> dict[str, pl.Series]:
-            slots = {name: (model, name) for name in metrics}
-            return {
-                n: self._why[c] if c in self._why else estimates.why_null(c)
-                for n, c in slots.items()
-            }
+        def why_null(slot: Slot) -> pl.Series:
+            return self._why[slot] if slot in self._why else estimates.why_null(slot)
 
-        why = estimates.grid.table(columns_of)
+        why = estimates.grid.table(lambda model: {n: why_null((model, n)) for n in metrics})
         labels = why.drop(metrics)
         found = []
         for name in metrics:

@@ -45,14 +45,11 @@ def report_page(estimates: Estimates, shown: pl.DataFrame, fields: Mapping[str, 
         sections = [Section("Overall", table=all_metrics), *costs]
     else:
         common = f"On the {board[N][0]:,} rows that all models predicted."
+        own = "Each model on its own complete rows."
         differ = not question.is_common and overall[N_MISSING].sum()
-        rest = Section(
-            "All metrics", "Each model on its own complete rows." * bool(differ), all_metrics
-        )
-        answer, sections = (
-            board.verdict(),
-            [Section("Leaderboard", common, board.standings()), *costs, rest],
-        )
+        rest = Section("All metrics", own if differ else "", all_metrics)
+        answer = board.verdict()
+        sections = [Section("Leaderboard", common, board.standings()), *costs, rest]
     if len(models) > len(drawn):
         remark = f"The charts show the first {len(drawn)} of {len(models)} models."
         sections[0] = sections[0]._replace(remark=remark)
@@ -76,7 +73,7 @@ def _overall_leaderboard(
     here = replace(evidence, executor=None) if isinstance(evidence, Predictions) else evidence
     first = {ranking[0]: question.metrics[ranking[0]]}
     overall = replace(question, metrics=first, groupings=[Grouping()])
-    ranked = Ranking(overall, here, question.level or 0.95, dated=False)
+    ranked = Ranking(overall, here, dated=False)
     return Leaderboard(ranked.table(), ranked.estimates, [])
 
 
@@ -112,11 +109,7 @@ def _grouping(
     keys, title = grouping.keys, f"{metric.name} by {', '.join(grouping.keys)}"
     details = grouping_table(shown, grouping, columns, MOST_DRAWN_SEGMENTS)
     rows = drawable(shown.filter(grouping=grouping.name), metric, models)
-    times = [
-        k
-        for k in keys
-        if rows[k].dtype in TIME_TYPES or (k == "horizon" and rows[k].dtype.is_integer())
-    ]
+    times = [key for key in keys if _is_time(rows[key])]
     if len(times) != 1 or len(keys) > 2 or not rows[times[0]].count():
         return segments_section(title, shown, grouping, metric, models, details)
 
@@ -138,8 +131,10 @@ def _grouping(
         rows = kept.join(of_first, on=lines, nulls_equal=True, maintain_order="left")
         rows, title = rows.drop(metric.ends, strict=False), f"{title}, for {models[0]}"
         if sizes.height > kept.height:
-            remarks.append(
-                f"Showing the {kept.height} largest of {sizes.height:,} values of {lines}."
-            )
+            remarks.append(f"Showing the {len(kept)} largest of {len(sizes):,} values of {lines}.")
     plots = [("", over_time(rows, time, lines, metric.name, thin))]
     return Section(title, plots=plots, details=details, remark=" ".join(remarks))
+
+
+def _is_time(key: pl.Series) -> bool:
+    return key.dtype in TIME_TYPES or (key.name == "horizon" and key.dtype.is_integer())

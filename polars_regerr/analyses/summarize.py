@@ -65,21 +65,16 @@ class Summary:
         [2.0, 0.5, 5.0]
         """
         evidence, chosen = evidence_of(self.stored, y_pred), stored_metrics(self.settings, metrics)
-        return Report(
-            question_for(evidence, chosen, output_names(chosen), by=by, per=per), evidence
-        )
+        question = question_for(evidence, chosen, output_names(chosen), by, per)
+        return Report(question, evidence)
 
     def write(self, path: str | os.PathLike[str]) -> None:
         """Store the summary as a Parquet file, for `read_summary`."""
         write_stored(self.stored, path)
 
     def __repr__(self) -> str:
-        models, keys, metrics = (
-            self.settings["y_pred"],
-            self.settings["by"],
-            self.settings["metrics"],
-        )
-        return f"<Summary of {models} by {keys}: {self.table.height:,} rows, {list(metrics)}>"
+        of = "{y_pred} by {by}".format_map(self.settings)
+        return f"<Summary of {of}: {self.table.height:,} rows, {list(self.settings['metrics'])}>"
 
 
 @analysis(without=("cluster", "seed"))
@@ -113,17 +108,16 @@ def summarize(
     arguments = Arguments(y_true, y_pred, chosen, options)
     question, rows = read_request(source, arguments, output_names(chosen))
     measures = rows.all_measures(question, actuals=True)
-    if unmergeable := list(Recorded(measures).unmergeable.items()):
-        name, reason = unmergeable[0]
+    if unmergeable := Recorded(measures).unmergeable:
+        name, reason = next(iter(unmergeable.items()))
         raise ValueError(f"cannot summarize {name!r}, which does not merge: {reason}; use report")
     settings_of(question, rows, {}, [])  # Refuses what cannot be stored, before the work.
     keys = tuple(dict.fromkeys((*question.groupings[-1].keys, *question.per)))
     finest = replace(question, groupings=[Grouping(keys)], per=())
     estimates = Estimates(finest, rows, measures, dated=False)
     forecasts = cycle(model.forecast for model in rows.models.values())
-    settings = settings_of(
-        question, rows, dict(zip(estimates.grid.models, forecasts, strict=False)), keys
-    )
+    models = dict(zip(estimates.grid.models, forecasts, strict=False))
+    settings = settings_of(question, rows, models, keys)
     return Summary(Stored(to_table(estimates), settings, rows.source.origin), rows.source.notes)
 
 
@@ -140,11 +134,8 @@ def merge(summaries: Iterable[Summary]) -> Summary:
     summaries = list(summaries)
     if not summaries:
         raise ValueError("there are no summaries to merge")
-    for summary in summaries:
-        if not isinstance(summary, Summary):
-            raise TypeError(
-                f"merge takes summaries, from summarize or read_summary; got {summary!r}"
-            )
+    if odd := [each for each in summaries if not isinstance(each, Summary)]:
+        raise TypeError(f"merge takes summaries, from summarize or read_summary; got {odd[0]!r}")
     return Summary(merge_stored([summary.stored for summary in summaries]))
 
 

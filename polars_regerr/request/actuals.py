@@ -71,13 +71,8 @@ def join_actuals(predictions: Any, actuals: Any, on: list[str]) -> Source:
             for side, rows in enumerate((left, right))
         )
         notes = _check_keys(left, right, on, both)
-        joined = left.join(
-            right.drop({*on, *named}),
-            on=[_ON + key for key in on],
-            how="left",
-            suffix=PRIVATE,
-            maintain_order="left",
-        )
+        keys, right = [_ON + key for key in on], right.drop({*on, *named})
+        joined = left.join(right, keys, "left", suffix=PRIVATE, maintain_order="left")
         for name in both:
             differs = pl.col(_ON + name) != pl.col(_ON + name + PRIVATE)
             if joined.select(differs.any()).collect().item():
@@ -124,9 +119,7 @@ def _check_keys(
 
     if keyed.select(pl.struct(list(keys)).hash().n_unique() < pl.len()).collect().item():
         _refuse_repeated(keyed, on)
-    predicted = (
-        left.select(list(keys)).join(keyed.select(*keys, PRIVATE), list(keys), "left").collect()
-    )
+    predicted = left.select(*keys).join(keyed.select(*keys, PRIVATE), [*keys], "left").collect()
     matches = predicted[PRIVATE]
     if matches.has_nulls():
         refuse_near_misses(predicted.filter(matches.is_null()).lazy(), keyed, keys, "actuals")

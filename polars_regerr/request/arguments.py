@@ -137,11 +137,8 @@ class Arguments(NamedTuple):
     def weight(self) -> Column | None:
         """The rows' weights."""
         weight = self.options.get("sample_weight")
-        return (
-            pl.lit(weight, pl.Float64).alias("weight")
-            if isinstance(weight, int | float)
-            else weight
-        )
+        is_number = isinstance(weight, int | float)
+        return pl.lit(weight, pl.Float64).alias("weight") if is_number else cast(Column, weight)
 
     @property
     def where(self) -> list[pl.Expr]:
@@ -177,11 +174,7 @@ class Arguments(NamedTuple):
         numbers = [self.y_true, *numbers, *as_list(self.weight), *self.scales]
         keys = [*self.keys, *flattened(*self._given("model", "on"))]
         cuts = list(filter(None, map(Cut.parse, keys)))
-        others = [
-            *self.others,
-            *self.where,
-            *(n for cut in cuts if cut.cutoff for n in cut.columns),
-        ]
+        others = [*self.others, *self.where, *(n for c in cuts if c.cutoff for n in c.columns)]
         others += BACKTEST_KEYS if self.options.get("sum_to") is not None else ()
         bands = [prefix for m in models if isinstance(m, str) for prefix in band_prefixes(m)]
         return ColumnUses(

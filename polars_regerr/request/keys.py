@@ -15,7 +15,6 @@ from polars_regerr.io.text.values import MONTH_NAMES
 from polars_regerr.metrics.metric import Metric
 from polars_regerr.naming import OVERALL, Grouping
 from polars_regerr.options import Column, as_expression, as_list
-from polars_regerr.reductions.base import TypedColumn
 from polars_regerr.request.clocks import first_instant, repeats_midnight
 from polars_regerr.spelling import advice, option
 
@@ -25,6 +24,7 @@ By = Column | Sequence[Key] | None
 _PERIODS = {"hour": "1h", "day": "1d", "week": "1w", "month": "1mo", "quarter": "1q", "year": "1y"}
 _CUT = rf"(.+):({'|'.join(_PERIODS)}|[1-9]\d*(?:s|m|h|d|w|mo|q|y)|q\d+|horizon(?::.+)?)"
 _MOST_BINS = 1000
+_IN_EVERY_RESULT = ("grouping", OVERALL, "y_pred", "n")
 
 
 class Cut(NamedTuple):
@@ -103,7 +103,7 @@ class KeyResolver:
     def __init__(
         self, frame: pl.LazyFrame, reserved: Collection[str], unfiltered: pl.LazyFrame | None = None
     ) -> None:
-        self._frame, self._unfiltered = frame, unfiltered
+        self._frame, self._unfiltered = frame, frame if unfiltered is None else unfiltered
         self.schema = frame.collect_schema()
         self._reserved = reserved
         self._cuts: dict[Cut, pl.Expr] = {}
@@ -115,18 +115,12 @@ class KeyResolver:
     ) -> Question:
         """The question of these metrics in the overall grouping and in each of `by`."""
         groupings = self._groupings(by)
-        hidden = [self._add(key, is_shown=False) for key in (per, period)]
-        return Question(
-            metrics, dict(self._expressions), groupings, per=hidden[0], period=hidden[1]
-        )
+        units, periods = (self._add(key, is_shown=False) for key in (per, period))
+        return Question(metrics, dict(self._expressions), groupings, units, periods)
 
     def as_written(self) -> list[tuple[str, pl.Expr]]:
         """The keys of the `question` in the plain form that summaries compare."""
         return [(name, self._unmended.get(name, key)) for name, key in self._expressions.items()]
-
-    def typed(self, key: pl.Expr) -> TypedColumn:
-        """A key with its type."""
-        return key, self._frame.select(key).collect_schema().dtypes()[0]
 
     def _groupings(self, by: By) -> list[Grouping]:
         asked = (Grouping(self._add(key)) for key in as_list(by))
@@ -140,7 +134,7 @@ class KeyResolver:
         """Enter a key or a tuple of them, and give their names."""
         names = []
         for name, expression in self.resolve(key):
-            if is_shown and (name in self._reserved or name == OVERALL):
+            if is_shown and (name in self._reserved or name in _IN_EVERY_RESULT):
                 other = f"{name}_key"
                 way = advice(f"pl.col({name!r}).alias({other!r})", f'--by "{name} as {other}"')
                 raise ValueError(
@@ -166,9 +160,7 @@ class KeyResolver:
     def cut(self, cut: Cut) -> pl.Expr:
         """The expression of a period, a bin or a horizon."""
         # The length of a step must not depend on which steps are looked at.
-        key = cut.resolve(
-            self._unfiltered if cut.cutoff and self._unfiltered is not None else self._frame
-        )
+        key = cut.resolve(self._unfiltered if cut.cutoff else self._frame)
         zone = zone_of(self.schema[cut.column])
         if not (cut.is_in_days and zone and repeats_midnight(zone)):
             return key
@@ -201,6 +193,13 @@ def named_columns(column: Column, schema: pl.Schema) -> list[tuple[str, pl.Expr]
     return [(name, pl.struct(expression).struct.field(name)) for name in names]
 
 
+def column_type(column: pl.Expr, schema: pl.Schema) -> pl.DataType:
+    """The type of one column."""
+    if column.meta.is_column():
+        return schema[column.meta.output_name()]
+    return pl.LazyFrame(schema=schema).select(column).collect_schema().dtypes()[0]
+
+
 def _quantile_bins(frame: pl.LazyFrame, column: str, count: int) -> pl.Expr:
     if not 2 <= count <= _MOST_BINS:
         raise ValueError(f"quantile bins must number from 2 to {_MOST_BINS}; got {column}:q{count}")
@@ -230,25 +229,21 @@ def require_month_order(times: pl.Series) -> None:
 def _horizon(frame: pl.LazyFrame, time_name: str, cutoff_name: str) -> pl.Expr:
     """Steps from the cutoff, in the longest of months, business days and even steps that fits."""
     time, cutoff, schema = pl.col(time_name), pl.col(cutoff_name), frame.collect_schema()
-    if schema[time_name].is_integer() and schema[cutoff_name].is_integer():
+    names = time_name, cutoff_name
+    if all(schema[name].is_integer() for name in names):
         return time.cast(pl.Int64) - cutoff.cast(pl.Int64)
-    if not all(schema[name] in TIME_TYPES for name in (time_name, cutoff_name)):
+    if not all(schema[name] in TIME_TYPES for name in names):
         raise ValueError(
             f"a horizon needs integers or times, but {time_name!r} is {schema[time_name]} "
             f"and {cutoff_name!r} is {schema[cutoff_name]}"
         )
     pairs = frame.select(time, cutoff).drop_nulls().unique().collect()
-    days = (time.dt.date() - cutoff.dt.date()).dt.total_days()
+    start, end = cutoff.dt.date(), time.dt.date()
+    days, business_days = (end - start).dt.total_days(), pl.business_day_count(start, end)
     months = (time.dt.year() - cutoff.dt.year()) * 12 + time.dt.month() - cutoff.dt.month()
-    business_days = pl.business_day_count(cutoff.dt.date(), time.dt.date())
-    month_ends = pl.all_horizontal(
-        t.dt.date() == t.dt.date().dt.month_end() for t in (time, cutoff)
-    )
-    on_the_clock = [
-        t.dt.time() if schema[t.meta.output_name()] != pl.Date else pl.time(0)
-        for t in (time, cutoff)
-    ]
-    is_daily = on_the_clock[0] == on_the_clock[1]
+    month_ends = pl.all_horizontal(day == day.dt.month_end() for day in (end, start))
+    clocks = [pl.time(0) if schema[n] == pl.Date else pl.col(n).dt.time() for n in names]
+    is_daily = clocks[0] == clocks[1]
     units = [
         (months, (time.dt.day() == cutoff.dt.day()) | month_ends),
         (days, days == business_days),

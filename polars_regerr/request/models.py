@@ -25,9 +25,8 @@ def read_metrics(metrics: Metrics) -> dict[str, Metric]:
     if isinstance(metrics, Mapping):
         named = {name: Metric(given) for name, given in metrics.items()}
     else:
-        listed = list(
-            map(Metric, dict.fromkeys(as_list(DEFAULT_METRICS if metrics is None else metrics)))
-        )
+        asked = as_list(DEFAULT_METRICS if metrics is None else metrics)
+        listed = [Metric(given) for given in dict.fromkeys(asked)]
         named = {metric.name: metric for metric in listed}
         if unnamed := [metric.function for metric in listed if not metric.name.isidentifier()]:
             raise ValueError(f"{unnamed[0]!r} has no name; pass metrics as a dict of output names")

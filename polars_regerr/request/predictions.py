@@ -27,6 +27,8 @@ from polars_regerr.state.execute import collect_states
 from polars_regerr.state.extent import Extent
 from polars_regerr.state.sums import State
 
+_UNPAIRED = "Their rows are not paired, so they may differ; name the keys of a prediction as `on`."
+
 
 @dataclass(frozen=True, kw_only=True)
 class Predictions(Evidence):
@@ -48,10 +50,7 @@ class Predictions(Evidence):
 
     @property
     def why_unpaired(self) -> str | None:
-        why = (
-            "Their rows are not paired, so they may differ; name the keys of a prediction as `on`."
-        )
-        return why if self.model_key else None
+        return _UNPAIRED if self.model_key else None
 
     def measures(self, question: Question, model: str, rivals: Sequence[str]) -> dict[str, Measure]:
         own = self.models[model]
@@ -76,9 +75,8 @@ class Predictions(Evidence):
 
     def count_of_actuals(self, model: str) -> Measure:
         true = self.models[model].true
-        return Measure(
-            ACTUALS, COMPLETE_ROWS, Model(true, Forecast(true)), self.weight, self.schema
-        )
+        alone = Model(true, Forecast(true))
+        return Measure(ACTUALS, COMPLETE_ROWS, alone, self.weight, self.schema)
 
     def states(self, recorded: Recorded, job: Job) -> tuple[dict[KeyNames, State], Extent]:
         return collect_states(job, self.source, self.executor, recorded.aggregations)

@@ -21,7 +21,7 @@ from polars_regerr.metrics.forecasts import Forecast
 from polars_regerr.naming import PRIVATE
 from polars_regerr.options import Column, as_list, check_choice
 from polars_regerr.request.arguments import AnalysisOptions, Arguments, check_options
-from polars_regerr.request.keys import Cut, KeyResolver, named_columns
+from polars_regerr.request.keys import Cut, KeyResolver, column_type, named_columns
 from polars_regerr.request.models import read_models
 from polars_regerr.request.predictions import Predictions
 from polars_regerr.request.shapes import SUM_WEIGHT, refuse_sums_over_cutoffs, sum_rows, widen
@@ -83,7 +83,8 @@ def _predictions(source: Source, arguments: Arguments) -> Predictions:
     for role, columns in written.items():
         for name, column in columns:
             if column.meta not in samples:
-                _check_number(role, name, column, schema)
+                named = column if column.meta.is_column() else column.alias(name)
+                check_dtype(role, (named, column_type(column, schema)))
     if not source.origin.files:
         measured = frozenset(_roots([column for _, column in chain(*written.values())], schema))
         source = source._replace(origin=source.origin._replace(columns=measured))
@@ -132,7 +133,8 @@ def _with_sampling(question: Question, keys: KeyResolver, options: AnalysisOptio
         return replace(question, sampling=Independent(f"independent {units}"))
     names = [name for name, _ in clusters]
     spelled = map(_spelled, given, names) if len(given) == len(names) else names
-    key = cluster_key([keys.typed(key) for _, key in clusters], options.get("seed", 0))
+    typed = [(key, column_type(key, keys.schema)) for _, key in clusters]
+    key = cluster_key(typed, options.get("seed", 0))
     sampling = Clustered(f"clusters by {', '.join(spelled)}")
     return replace(question, keys={**question.keys, CLUSTER: key}, sampling=sampling)
 
@@ -156,14 +158,12 @@ def _summed(
             )
     level, true = dict(rows.written["sum_to"]), f"{PRIVATE}sum"
     columns = {name: f"{PRIVATE}sum {i}" for i, name in enumerate(rows.models)}
-    summed = {columns[name]: model.point() for name, model in rows.models.items()}
+    summed = {true: next(iter(rows.models.values())).true}
+    summed |= {columns[name]: model.point() for name, model in rows.models.items()}
     keys = {name: PRIVATE * 2 + name for name in question.keys}
     constant = {keys[name]: key for name, key in question.keys.items()}
     constant |= {n: pl.col(n) for n in _roots([*arguments.scales, *arguments.others], rows.schema)}
-    actuals = next(iter(rows.models.values())).true
-    sums, left_out = sum_rows(
-        rows.source.frame, level, {true: actuals, **summed}, constant, rows.weight
-    )
+    sums, left_out = sum_rows(rows.source.frame, level, summed, constant, rows.weight)
     note = f"Rows are summed to {', '.join(level)}, and n counts those sums."
     if arguments.scales:
         note += " Each scale is taken to be that of the sums, not of their rows."
@@ -182,14 +182,6 @@ def _one(role: str, column: Column, schema: pl.Schema) -> tuple[str, pl.Expr]:
     if len(found) != 1:
         raise ValueError(f"{argument(role)} must be one column; got {[name for name, _ in found]}")
     return found[0]
-
-
-def _check_number(role: str, name: str, column: pl.Expr, schema: pl.Schema) -> None:
-    if column.meta.is_column():
-        check_dtype(role, (column, schema[column.meta.output_name()]))
-    else:
-        (dtype,) = pl.LazyFrame(schema=schema).select(column).collect_schema().dtypes()
-        check_dtype(role, (column.alias(name), dtype))
 
 
 def _roots(columns: Iterable[Column], schema: pl.Schema) -> list[str]:

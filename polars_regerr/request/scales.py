@@ -91,7 +91,7 @@ def with_scales(
         else:
             ends = rows.group_by(list(series)).agg(pl.col(_TIME).min())
         ends_found, past_found = pl.collect_all([ends.drop_nulls(_TIME), past])
-        scales = _scales(ends_found, past_found, series, season, is_inclusive=bool(cutoff))
+        scales = _scales(ends_found, past_found, series, season, closed=bool(cutoff))
     on = list(keys if cutoff else series)
     scaled = rows.drop(_LOSSES, strict=False).join(
         scales.lazy().select(*on, *_LOSSES), on=on, how="left", maintain_order="left"
@@ -101,14 +101,9 @@ def with_scales(
 
 @ignoring_float_errors
 def _scales(
-    ends: pl.DataFrame,
-    past: pl.DataFrame,
-    names: dict[str, str],
-    season: int | str,
-    *,
-    is_inclusive: bool,
+    ends: pl.DataFrame, past: pl.DataFrame, names: dict[str, str], season: int | str, closed: bool
 ) -> pl.DataFrame:
-    """Each series' end of history, with the scales up to there."""
+    """Each series' end of history, with the scales up to there, or through it if `closed`."""
     ids = list(names)
     if past[_TIME].has_nulls():
         raise ValueError("a row of the history has no time; drop or fill such rows")
@@ -127,30 +122,22 @@ def _scales(
     ends, found = ends.filter(found >= 0), found[found >= 0]
     limits = ends.select(time.to_physical()).to_series().to_numpy()
     ticks = past[_TIME].to_physical().to_numpy()
-    stops = _search(ticks, limits, starts[found], starts[found + 1], is_inclusive=is_inclusive)
+    stops = _search(ticks, limits, starts[found], starts[found + 1], closed=closed)
 
     # What comes after a series' last cutoff is neither used nor checked.
     sizes = np.diff(starts)
     lasts = np.maximum(Groups(found, len(sizes)).max(stops.astype(float)), starts[:-1]).astype(int)
     _check_periods(past, ids, dtype, starts[:-1], lasts)
-    lags = np.full(len(sizes), 0)
-    if isinstance(
-        lag := season_lag("a scale", _SEASON if isinstance(season, str) else season), int
-    ):
-        lags[:] = lag
+    values, lags = past[_Y], np.full(len(sizes), 0)
+    lag = season_lag("a scale", _SEASON if isinstance(season, str) else season)
+    if isinstance(lag, int):
+        lags[:], earlier = lag, values.shift(lag)
     else:
         series = pl.Series(_SERIES, np.arange(len(sizes)).repeat(sizes))
         lags[:] = past.group_by(series, maintain_order=True).agg(lag)[:, 1]
-
-    values = past[_Y]
-    earlier = (
-        values.shift(lag)
-        if isinstance(lag, int)
-        else values.gather(np.maximum(np.arange(past.height) - lags.repeat(sizes), 0))
-    )
-    pairs = Pairs(
-        {"y_true": (pl.lit(values), values.dtype), "y_pred": (pl.lit(earlier), values.dtype)}
-    )
+        earlier = values.gather(np.maximum(np.arange(past.height) - lags.repeat(sizes), 0))
+    dtype = values.dtype
+    pairs = Pairs({"y_true": (pl.lit(values), dtype), "y_pred": (pl.lit(earlier), dtype)})
     losses = pl.select(loss(pairs).alias(name) for name, loss in _LOSSES.items())
     # Each span is summed by itself, so that no other row can change even its rounding.
     firsts = np.minimum(starts[found] + lags[found], stops)
@@ -179,12 +166,12 @@ def _by_series(past: pl.DataFrame, ids: list[str]) -> tuple[pl.DataFrame, Array]
     return past, np.flatnonzero(np.diff(numbers, prepend=-1, append=-2))
 
 
-def _search(ticks: Array, limits: Array, low: Array, high: Array, *, is_inclusive: bool) -> Array:
+def _search(ticks: Array, limits: Array, low: Array, high: Array, *, closed: bool) -> Array:
     """For each span of sorted `ticks`, the position after those within its limit."""
     while (is_open := low < high).any():
         middle = (low + high) // 2
         tick = ticks.take(middle, mode="clip")
-        is_within = is_open & ((tick <= limits) if is_inclusive else (tick < limits))
+        is_within = is_open & ((tick <= limits) if closed else (tick < limits))
         low, high = np.where(is_within, middle + 1, low), np.where(is_within, high, middle)
     return low
 
@@ -197,11 +184,8 @@ def _check_periods(
     summed = np.concatenate([np.zeros(1, np.uint64), past[_TIME].hash().to_numpy().cumsum()])
     _, checked = np.unique(summed[stops] - summed[starts], return_index=True)
     spans = pl.LazyFrame({_SERIES: starts[checked], "stop": stops[checked]})
-    rows = (
-        spans.select(_SERIES, row=pl.int_ranges(_SERIES, "stop"))
-        .explode("row", empty_as_null=False)
-        .collect()
-    )
+    ranges = spans.select(_SERIES, row=pl.int_ranges(_SERIES, "stop"))
+    rows = ranges.explode("row", empty_as_null=False).collect()
     faults = faults_of([(pl.col(_TIME), dtype)])
     times = rows.with_columns(past[_TIME].gather(rows["row"]))
     found = times.group_by(_SERIES).agg(bad.alias(str(i)) for i, bad in enumerate(faults.values()))

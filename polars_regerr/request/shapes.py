@@ -8,7 +8,7 @@ import polars as pl
 from polars_regerr.evaluate.grid import MODEL, model_names
 from polars_regerr.evaluate.model import Model
 from polars_regerr.io.kinds import time_column
-from polars_regerr.naming import PRIVATE
+from polars_regerr.naming import PRIVATE, key_in_words
 from polars_regerr.spelling import argument, option
 from polars_regerr.state.accumulate import in_threads
 from polars_regerr.state.groups import Array, Groups, columns_named
@@ -49,13 +49,10 @@ def widen(
     keys = {f"{PRIVATE}on {name}": key for name, key in on.items()}
     columns = {own[column.meta]: column for column in predictions.predicted}
     long = frame.select(*shared, model.alias(MODEL), **keys, **columns).collect()
-    units, models = in_threads(
-        lambda names: Groups.of(long[names], long.height), [list(keys), [MODEL]]
-    )
+    units, models = in_threads(lambda by: Groups.of(long[by], long.height), [list(keys), [MODEL]])
 
     def shown(row: int) -> str:
-        values = columns_named(long, keys).row(row)
-        return ", ".join(f"{name}={value!r}" for name, value in zip(on, values, strict=True))
+        return key_in_words(on, columns_named(long, keys).row(row))
 
     grid = {"models": models.size, f"values of {', '.join(on)}": units.size}
     require_dense(grid, long.height, "pair only models that predicted the same things")
@@ -121,40 +118,26 @@ def sum_rows(
     complete row is null.
     """
     complete = pl.all_horizontal(column.is_not_null() for column in summed.values())
-    weights = []
+    columns, weights = dict(constant), {}
     if weight is not None:
         weight = weight.cast(pl.Float64)
         complete &= weight.is_not_null()
+        columns[SUM_WEIGHT] = pl.when(complete | (weight == 0)).then(weight)
         # A negative weight must reach the metrics, which refuse it.
-        weights = [
-            pl.when(pl.col(SUM_WEIGHT).min() < 0)
-            .then(-1.0)
-            .otherwise(pl.col(SUM_WEIGHT).mean())
-            .alias(SUM_WEIGHT)
-        ]
-    rows = frame.select(
-        *(key.alias(f"{PRIVATE}level {name}") for name, key in level.items()),
-        *(column.alias(name) for name, column in constant.items()),
-        *(
-            pl.when(complete).then(column.cast(pl.Float64)).alias(name)
-            for name, column in summed.items()
-        ),
-        *(
-            []
-            if weight is None
-            else [pl.when(complete | (weight == 0)).then(weight).alias(SUM_WEIGHT)]
-        ),
-    )
-    if weight is not None:
-        rows = rows.filter(pl.col(SUM_WEIGHT).ne_missing(0))
+        kept = pl.col(SUM_WEIGHT)
+        weights[SUM_WEIGHT] = pl.when(kept.min() < 0).then(-1.0).otherwise(kept.mean())
+    columns |= {name: pl.when(complete).then(c.cast(pl.Float64)) for name, c in summed.items()}
+    keys = {f"{PRIVATE}level {name}": key for name, key in level.items()}
+    rows = frame.select(**keys, **columns)
+    rows = rows if weight is None else rows.filter(kept.ne_missing(0))
     counted, varies = pl.col(next(iter(summed))), f"{PRIVATE}varies "
-    by_level = rows.group_by(f"{PRIVATE}level {name}" for name in level)
+    by_level = rows.group_by(list(keys))
     sums = by_level.agg(
         *(pl.when(counted.count() > 0).then(pl.col(name).sum()).alias(name) for name in summed),
         *(pl.col(name).first() for name in constant),
         *((pl.col(n).hash().min() != pl.col(n).hash().max()).alias(varies + n) for n in constant),
-        *weights,
         counted.null_count().alias(_LEFT_OUT),
+        **weights,
     ).collect()
     for name in constant:
         if sums[varies + name].any():

@@ -34,9 +34,7 @@ class Summarized(Evidence):
     table: pl.DataFrame
     settings: Settings
 
-    @property
-    def why_unpaired(self) -> str | None:
-        return "A summary doesn't keep the rows that a test between models needs."
+    why_unpaired = "A summary doesn't keep the rows that a test between models needs."
 
     def measures(self, question: Question, model: str, rivals: Sequence[str]) -> dict[str, Measure]:
         return {n: self._measure(model, n, metric) for n, metric in with_basics(question).items()}
@@ -64,9 +62,8 @@ class Summarized(Evidence):
         quantiles = {level: column(level) for level in shape["levels"]}
         samples = [column("sample")] * shape["samples"]
         forecast = Forecast(column("point"), quantiles=quantiles, samples=samples, name=model)
-        columns = Model(
-            column("true"), forecast, {(name, o): column(o) for o in metric.model_columns}
-        )
+        bounds = {(name, option): column(option) for option in metric.model_columns}
+        columns = Model(column("true"), forecast, bounds)
         weight = None if self.settings["sample_weight"] is None else column("weight")
         return Measure(name, metric, columns, weight, pl.Schema(dict.fromkeys(names, pl.Float64())))
 
@@ -77,12 +74,9 @@ def evidence_of(stored: Stored, y_pred: Any = None) -> Summarized:
     for model in as_list(y_pred):
         check_choice("y_pred of this summary", model, settings["y_pred"])
     notes = (f"Rows were summed to {', '.join(settings['sum_to'])}.",) if settings["sum_to"] else ()
-    keys, origin = (
-        stored.table.lazy().select(settings["by"]),
-        stored.origin._replace(label="A summary"),
-    )
+    keys = stored.table.lazy().select(settings["by"])
     return Summarized(
-        source=Source(keys, origin=origin, notes=notes),
+        source=Source(keys, origin=stored.origin._replace(label="A summary"), notes=notes),
         target=settings["y_true"],
         models=list(dict.fromkeys(as_list(y_pred) or settings["y_pred"])),
         table=upgraded_table(stored),
@@ -105,7 +99,6 @@ def question_for(
     evidence: Summarized,
     metrics: Mapping[str, Metric],
     reserved: Collection[str],
-    *,
     by: By,
     per: Key | None,
     period: Column | None = None,
