@@ -34,9 +34,8 @@ def failure(text: str, result: Answer) -> str | None:
         pl.col(name).fill_nan(None) for name in measured if table[name].dtype.is_float()
     )
     # A gate that cannot be judged fails.
-    is_unknown = result.lasting_rows & pl.any_horizontal(
-        False, *(pl.col(n).is_null() for n in measured)
-    )
+    lacks_value = pl.any_horizontal(False, *(pl.col(name).is_null() for name in measured))
+    is_unknown = result.lasting_rows & lacks_value
     failed = table.filter(pl.lit(holds("fail_if", sql, table)).fill_null(is_unknown))
     if failed.is_empty():
         return None
@@ -52,26 +51,20 @@ def failure(text: str, result: Answer) -> str | None:
 def _with_quoted_names(text: str, columns: list[str]) -> str:
     """A name such as ``pinball:alpha=0.9`` may stand without its quotes."""
     odd = sorted((name for name in columns if not name.isidentifier()), key=len, reverse=True)
-    pattern = "|".join(
-        [r"'[^']*'", r'"[^"]*"', *(rf"(?<![\w.])({re.escape(name)})(?![\w.])" for name in odd)]
-    )
+    bare = (rf"(?<![\w.])({re.escape(name)})(?![\w.])" for name in odd)
+    pattern = "|".join([r"'[^']*'", r'"[^"]*"', *bare])
     return re.sub(pattern, lambda found: f'"{found[0]}"' if found.lastindex else found[0], text)
 
 
 def _severity(sql: str) -> pl.Expr:
     """How far a row is beyond the limit of the gate's main comparison."""
     clauses = re.split(r"(?i)\s(?:and|or)\s", sql)
-    comparisons = [
-        found for clause in clauses if (found := re.fullmatch(r"([^<>]+)([<>])=?([^<>]+)", clause))
-    ]
+    matches = (re.fullmatch(r"([^<>]+)([<>])=?([^<>]+)", clause) for clause in clauses)
+    comparisons = [found.groups() for found in matches if found]
     # A limit on the number of rows only says which segments count.
-    for left, sign, right in (
-        found.groups() for found in sorted(comparisons, key=lambda f: f[1].strip(" (") == "n")
-    ):
+    for left, sign, right in sorted(comparisons, key=lambda each: each[0].strip(" (") == "n"):
         for sides in ((left, right), (left.lstrip(" ("), right.rstrip(" )"))):
             with suppress(pl.exceptions.PolarsError):
-                beyond = pl.sql_expr(sides[0]).cast(pl.Float64) - pl.sql_expr(sides[1]).cast(
-                    pl.Float64
-                )
-                return beyond if sign == ">" else -beyond
+                value, limit = (pl.sql_expr(side).cast(pl.Float64) for side in sides)
+                return value - limit if sign == ">" else limit - value
     return pl.col("n")

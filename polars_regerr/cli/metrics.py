@@ -13,9 +13,8 @@ from polars_regerr.metrics.catalogue import MetricFunction, find_metric, own_opt
 def parse_metrics(texts: Sequence[str]) -> dict[str, MetricFunction]:
     """``mae`` or ``pinball:alpha=0.9``. A metric given twice is named with its options."""
     # A comma starts another metric, unless an option follows it.
-    specs = list(
-        dict.fromkeys(s.strip() for text in texts for s in re.split(r",(?![^,:]*=)", text))
-    )
+    parts = (part for text in texts for part in re.split(r",(?![^,:]*=)", text))
+    specs = list(dict.fromkeys(map(str.strip, parts)))
     names = [spec.partition(":")[0] for spec in specs]
     return {
         (name if names.count(name) == 1 else spec): _parse_metric(spec)

@@ -15,9 +15,8 @@ def source_of(flags: Namespace) -> Deferred:
     """The rows, to be opened once the analysis has said which columns it uses, and as what."""
     if flags.actuals and not flags.on:
         raise ValueError("--actuals needs --on, the columns that both files share")
-    if flags.actuals or flags.history:
-        return Deferred(partial(_joined, flags))
-    return _files(flags, flags.files, format=flags.input_format)
+    files = _files(flags, flags.files, format=flags.input_format)
+    return Deferred(partial(_joined, flags, files)) if flags.actuals or flags.history else files
 
 
 def name_of_actuals(flags: Namespace) -> str:
@@ -30,7 +29,7 @@ def _files(flags: Namespace, paths: list[str], **options: str | None) -> Deferre
     return Deferred(partial(open_files, paths, reading | options))
 
 
-def _joined(flags: Namespace, uses: ColumnUses) -> Source:
+def _joined(flags: Namespace, files: Deferred, uses: ColumnUses) -> Source:
     on, ids = [key.strip() for key in flags.on.split(",")] if flags.on else [], flags.id.split(",")
     keys = uses_of_join([*on, *ids, flags.time] if flags.history else on)
     uses = uses._replace(
@@ -39,15 +38,12 @@ def _joined(flags: Namespace, uses: ColumnUses) -> Source:
     # A file's header is found by its columns of numbers, so each side is told only its own.
     numbers = [*flags.pred, *(column for _, column in flags.quantiles)]
     numbers += [] if flags.actuals else [flags.true]
-    rows = _files(flags, flags.files, format=flags.input_format).open(
-        uses._replace(numbers=numbers)
-    )
+    rows = files.open(uses._replace(numbers=numbers))
     if flags.actuals:
-        files = _files(flags, [flags.actuals], sheet=flags.actuals_sheet)
-        actuals = files.open(uses._replace(numbers=[flags.true]))
-        actuals = actuals.then(
-            lambda frame: frame.rename({flags.true: name_of_actuals(flags)}, strict=False)
-        )
+        later = _files(flags, [flags.actuals], sheet=flags.actuals_sheet)
+        actuals = later.open(uses._replace(numbers=[flags.true]))
+        renamed = {flags.true: name_of_actuals(flags)}
+        actuals = actuals.then(lambda frame: frame.rename(renamed, strict=False))
         # What pairs the models may say more than what an actual belongs to, such as the cutoff.
         schema = actuals.frame.collect_schema()
         shared = [key for key in on if column_of_key(key, schema) in schema]

@@ -62,11 +62,10 @@ def open_files(paths: Sequence[str], options: Mapping[str, Any], uses: ColumnUse
         require_unchanged(stamps)
         return Source(rows, origin=origin)
     keys = partition_table(files, uses, options.get("date_format"))
-    source = (
-        _with_options(files, keys, format, columnar)
-        if columnar
-        else _open_columnar(files, keys, format, uses)
-    )
+    if columnar:
+        source = _with_options(files, keys, format, columnar)
+    else:
+        source = _open_columnar(files, keys, format, uses)
     return source._replace(origin=origin, stamps=stamps)
 
 
@@ -122,15 +121,14 @@ def _with_options(
 def _open_columnar(
     files: dict[str, Partition], keys: pl.DataFrame, format: Format, uses: ColumnUses
 ) -> Source:
-    is_stream = format != "parquet" and not all(map(_is_ipc_file, files))
+    is_stream = format != "parquet" and any(_magic(file) != b"ARROW1" for file in files)
     scanner = partial(_SCANNERS["parquet" if format == "parquet" else "ipc"], glob=False)
     frames, schemas = [], []
     for file in files:
         with reading(file):
-            frames.append(
-                _read_sequentially(file) if is_stream else scanner(file, hive_partitioning=False)
-            )
-            schemas.append(frames[-1].collect_schema())
+            frame = _read_stream(file) if is_stream else scanner(file, hive_partitioning=False)
+            frames.append(frame)
+            schemas.append(frame.collect_schema())
     require_same_columns(list(files), schemas)
     is_uniform = all(dict(schema) == dict(schemas[0]) for schema in schemas)
     if not is_uniform:
@@ -159,9 +157,8 @@ def _open_columnar(
 
 
 def _is_iso(key: pl.Series, files: dict[str, Partition]) -> bool:
-    return key.dtype == pl.Date and key.cast(pl.String).to_list() == [
-        p[key.name] for p in files.values()
-    ]
+    written = [partition[key.name] for partition in files.values()]
+    return key.dtype == pl.Date and key.cast(pl.String).to_list() == written
 
 
 def _magic(file: str) -> bytes:
@@ -169,11 +166,7 @@ def _magic(file: str) -> bytes:
         return opened.read(6)
 
 
-def _is_ipc_file(file: str) -> bool:
-    return _magic(file) == b"ARROW1"
-
-
-def _read_sequentially(file: str) -> pl.LazyFrame:
+def _read_stream(file: str) -> pl.LazyFrame:
     """An IPC stream or Feather 1 file, whichever of the Arrow suffixes it has."""
     import pyarrow as pa
     import pyarrow.feather

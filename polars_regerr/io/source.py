@@ -75,11 +75,13 @@ class ColumnUses(NamedTuple):
 
     def includes(self, name: str) -> bool:
         """Whether a column is wanted at all."""
-        return (
-            self.others is None
-            or self.is_number(name)
-            or name in (*self.labels, *self.dates, *self.others)
-        )
+        named = (*self.labels, *self.dates, *(self.others or ()))
+        return self.others is None or self.is_number(name) or name in named
+
+    @property
+    def typed(self) -> list[str]:
+        """The columns that are wanted as one kind."""
+        return [*self.numbers, *self.labels, *self.dates]
 
     def is_number(self, name: str) -> bool:
         """Whether a column must hold numbers."""

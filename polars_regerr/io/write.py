@@ -99,9 +99,7 @@ def check_target(path: str | os.PathLike[str], *, is_summary: bool) -> None:
         with needs_extra("excel", "writing a workbook"):
             import xlsxwriter  # noqa: F401
     elif SUFFIXES.get(suffix, "excel") == "excel":
-        known = ", ".join(
-            [*(s for s, format in SUFFIXES.items() if format != "excel"), ".xlsx", ".html"]
-        )
+        known = ", ".join([*(s for s in SUFFIXES if SUFFIXES[s] != "excel"), ".xlsx", ".html"])
         raise ValueError(f"cannot tell from its suffix how to write {path}; use one of {known}")
 
 
@@ -176,9 +174,8 @@ def without_formulas(frame: pl.LazyFrame) -> pl.LazyFrame:
     headers = pl.select(as_text(pl.lit(pl.Series(names, dtype=pl.String)))).to_series()
     frame = frame.with_columns(cs.duration().dt.to_string())  # CSV has no durations.
     labels = (cs.string() | cs.categorical() | cs.enum()).cast(pl.String)
-    return frame.with_columns(as_text(labels).name.keep()).rename(
-        dict(zip(names, headers, strict=True))
-    )
+    frame = frame.with_columns(as_text(labels).name.keep())
+    return frame.rename(dict(zip(names, headers, strict=True)))
 
 
 def _write_workbook(table: pl.DataFrame, file: BinaryIO) -> None:
@@ -216,11 +213,8 @@ def _as_cells(times: pl.Series) -> pl.Series:
     """Times as a sheet holds them. It has no zones and nothing finer than milliseconds."""
     clock, is_zoned = times.dt.replace_time_zone(None), zone_of(times.dtype)
     is_held = clock == clock.dt.truncate("1d" if is_zoned else "1ms")
-    return (
-        clock
-        if is_held.all()
-        else times.dt.to_string("%Y-%m-%d %H:%M:%S%.f" + "%:z" * bool(is_zoned))
-    )
+    in_full = "%Y-%m-%d %H:%M:%S%.f" + "%:z" * bool(is_zoned)
+    return clock if is_held.all() else times.dt.to_string(in_full)
 
 
 def _has_no_cell_type(value: object) -> bool:

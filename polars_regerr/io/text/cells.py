@@ -53,9 +53,8 @@ class Cells(ABC):
 
     def trimmed(self, text: pl.Expr) -> pl.Expr:
         """A cell without the spaces around it. In a table, nothing else is a missing value."""
-        return (
-            text.str.strip_chars() if self.is_quoted else text.str.strip_chars().replace("", None)
-        )
+        stripped = text.str.strip_chars()
+        return stripped if self.is_quoted else stripped.replace("", None)
 
 
 def open_text(file: str, encoding: str) -> io.TextIOWrapper:

@@ -71,17 +71,10 @@ def _with_row_names(lines: list[str], separator: str | None) -> Header | None:
     """R's `write.table` quotes all names, and has none for its first column of row names."""
     for mark in [separator] if separator else (*_SEPARATORS, " "):
         is_quoted = re.fullmatch(rf'"[^"]*"({re.escape(mark)}"[^"]*")*\s*', lines[0])
-        if (
-            is_quoted
-            and lines[1:]
-            and all(line.startswith('"') for line in lines[1:] if line.strip())
-        ):
+        if is_quoted and all(line.startswith('"') for line in lines[1:] if line.strip()):
             names, *rows = filter(None, csv.reader(lines, delimiter=mark))
-            if (
-                rows
-                and {len(row) for row in rows} == {len(names) + 1}
-                and any(map(_NUMBER.fullmatch, rows[0][1:]))
-            ):
+            is_wider = {len(row) for row in rows} == {len(names) + 1}
+            if is_wider and any(map(_NUMBER.fullmatch, rows[0][1:])):
                 return Header(mark, ["column_1", *names], 1)
     return None
 
@@ -100,21 +93,12 @@ def _header_for(lines: list[str], separator: str, expected: set[str]) -> tuple[_
         filled = sum(map(bool, cells))
         return len(cells) >= width and (_last_filled(cells) >= last or filled >= max(last, 3))
 
-    named = [
-        i for i, (cells, _) in enumerate(rows) if expected and expected <= set(map(loosely, cells))
-    ]
-    position = (
-        named[0] if named else next(i for i, row in enumerate(rows) if could_be_header(row[0]))
-    )
+    named = [i for i, row in enumerate(rows) if expected and expected <= set(map(loosely, row[0]))]
+    position = (named or [i for i, (cells, _) in enumerate(rows) if could_be_header(cells)])[0]
     names, line = rows[position]
     is_no_data_row = position == 0 or not any(map(_NUMBER.fullmatch, names))
-    fit = _Fit(
-        bool(named),
-        width > 1,
-        is_no_data_row,
-        widths[width] - position,
-        (separator != ",") == (width > 1),
-    )
+    regular_rows, is_no_comma = widths[width] - position, (separator != ",") == (width > 1)
+    fit = _Fit(bool(named), width > 1, is_no_data_row, regular_rows, is_no_comma)
     return fit, Header(separator, names, line)
 
 

@@ -6,7 +6,7 @@ column is judged again, and the file is read again. So a clean file is read once
 
 import csv
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import chain
 from typing import NamedTuple
@@ -64,11 +64,7 @@ def scan_text(
     if format in ("csv", "excel"):
         require_same_columns(filled, [table.names.values() for table in tables])
     known = {name for table in tables for name in table.names.values()}
-    named = [
-        *numbers,
-        *labels,
-        *(n for n in (*uses.numbers, *uses.labels, *uses.dates) if n in known),
-    ]
+    named = [*numbers, *labels, *(name for name in uses.typed if name in known)]
     for table in tables:
         require_columns(named, [*table.names.values(), *files[table.file]], f" in {table.file}")
 
@@ -86,9 +82,8 @@ def scan_text(
     frames = [with_partition(table.frame(), keys, i) for i, table in enumerate(tables)]
     if len(frames) == 1:
         return frames[0]
-    return pl.concat(
-        of_one_kind(dict(zip(filled, frames, strict=True)), uses), how="diagonal_relaxed"
-    )
+    alike = of_one_kind(dict(zip(filled, frames, strict=True)), uses)
+    return pl.concat(alike, how="diagonal_relaxed")
 
 
 def with_partition(frame: pl.LazyFrame, keys: pl.DataFrame, row: int) -> pl.LazyFrame:
@@ -107,15 +102,11 @@ def partition_table(
     texts = pl.DataFrame(list(files.values()) if keys else None, keys)
     columns = []
     for text in texts:
-        found = reading_of(
-            text, "date" if text.name in uses.dates else "label", date_format, quoted=False
-        )
+        role: Role = "date" if text.name in uses.dates else "label"
+        found = reading_of(text, role, date_format, quoted=False)
         # Days that could be read either way round stay as they are written.
-        columns.append(
-            text
-            if found.problem
-            else pl.select(found.convert(pl.lit(text)).alias(text.name)).to_series()
-        )
+        value = pl.lit(text) if found.problem else found.convert(pl.lit(text))
+        columns.append(pl.select(value.alias(text.name)).to_series())
     return pl.DataFrame(columns)
 
 
@@ -123,6 +114,23 @@ def _role(uses: ColumnUses, name: str) -> Role:
     if uses.is_number(name):
         return "number"
     return "date" if name in uses.dates else "label" if name in uses.labels else None
+
+
+def _cells_of(
+    file: str, format: Format, uses: ColumnUses, options: TextOptions, partition: Partition
+) -> Cells:
+    def stored(names: Iterable[str]) -> list[str]:
+        return [name for name in names if name not in partition and ":" not in name]
+
+    anchors = stored(uses.numbers or uses.labels)
+    if format == "csv":
+        return Delimited(file, anchors, options.separator, options.encoding)
+    if format == "excel":
+        from polars_regerr.io.text.workbook import Sheet
+
+        return Sheet(file, anchors, options.sheet, options.decimal, options.date_format)
+    asked = stored([*uses.typed, *(uses.others or ())])
+    return Records(file, asked, options.encoding, needs_all=uses.others is None)
 
 
 class _Table:
@@ -135,36 +143,11 @@ class _Table:
     """For each column, the texts that are known to fit, until they are too many to look up."""
 
     def __init__(
-        self,
-        file: str,
-        format: Format,
-        uses: ColumnUses,
-        options: TextOptions,
-        partition: Partition,
+        self, file: str, format: Format, uses: ColumnUses, options: TextOptions, keys: Partition
     ) -> None:
         self.file, self._uses, self._options = file, uses, options
-        anchors = [
-            name
-            for name in uses.numbers or uses.labels
-            if name not in partition and ":" not in name
-        ]
         with self._errors():
-            self._cells: Cells
-            if format == "csv":
-                self._cells = Delimited(file, anchors, options.separator, options.encoding)
-            elif format == "excel":
-                from polars_regerr.io.text.workbook import Sheet
-
-                self._cells = Sheet(
-                    file, anchors, options.sheet, options.decimal, options.date_format
-                )
-            else:
-                asked = [
-                    n
-                    for n in (*uses.numbers, *uses.labels, *uses.dates, *(uses.others or ()))
-                    if n not in partition and ":" not in n
-                ]
-                self._cells = Records(file, asked, options.encoding, needs_all=uses.others is None)
+            self._cells = _cells_of(file, format, uses, options, keys)
         self.is_quoted = self._cells.is_quoted
         self._readings: dict[str, Reading] | None = None
         self._take_head()
@@ -181,9 +164,7 @@ class _Table:
             try:
                 self._has_suspects, self._untidy, self._known = False, set(), {}
                 batches = self._cells.batches(self._for_reader(own))
-                checked = (
-                    self._checked(batch, own) for batch in gathered(batches, lambda: BATCH_ROWS)
-                )
+                checked = (self._checked(b, own) for b in gathered(batches, lambda: BATCH_ROWS))
                 first = next(checked, None)
                 first = self._checked(self._cells.head.clear(), own) if first is None else first
                 self._spool = Spool(first.schema, chain([first], checked), [self.file])
@@ -205,9 +186,8 @@ class _Table:
                 message = f"column {name!r} of {self.file} {each.problem}"
                 if self._uses.is_number(name):
                     raise ValueError(message)
-                refusals.append(
-                    each.refusal(pl.selectors.by_name(name).as_expr(), message).alias(name)
-                )
+                column = pl.selectors.by_name(name).as_expr()
+                refusals.append(each.refusal(column, message).alias(name))
         rows = self._without_totals(self._converted()).drop(SUSPECT).with_columns(refusals)
         # The others' names still serve to suggest what a misspelt one meant.
         unused = (name for name in self.names.values() if not self._uses.includes(name))
@@ -227,19 +207,14 @@ class _Table:
         return rows.with_columns(guard(values, bad=found[0], message=message).name.keep())
 
     def _take_head(self) -> None:
-        head, uses = self._cells.head, self._uses
-        named = [*uses.numbers, *uses.labels, *uses.dates]
+        head, uses, named = self._cells.head, self._uses, self._uses.typed
         self.names = {column: column for column in head.columns}
         for name in set(named) - set(head.columns):
             # A header may differ from the wanted name in case or spacing.
             alike = [c for c in head.columns if c not in named and loosely(c) == loosely(name)]
             self.names |= dict.fromkeys(alike, name) if len(alike) == 1 else {}
         self._used = {column: name for column, name in self.names.items() if uses.includes(name)}
-        texts = (
-            head[column].alias(name)
-            for column, name in self._used.items()
-            if head.schema[column] == pl.String
-        )
+        texts = (head[c].alias(n) for c, n in self._used.items() if head[c].dtype == pl.String)
         self.sample = pl.DataFrame([text.str.strip_chars() for text in texts])
         self._labels = {} if self.is_quoted else label_columns(head)
         self._readings = None

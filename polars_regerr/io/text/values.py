@@ -131,9 +131,8 @@ def reading_of(texts: pl.Series, role: Role, date_format: str | None, *, quoted:
     texts = texts.drop_nulls().alias("text")
     present = texts.filter(~texts.is_in(MISSING))
     if texts.is_empty():
-        return EMPTY._replace(
-            dtype={"label": pl.String(), "date": pl.Date()}.get(role or "", EMPTY.dtype)
-        )
+        dtypes = {"label": pl.String(), "date": pl.Date()}
+        return EMPTY._replace(dtype=dtypes.get(role or "", EMPTY.dtype))
     if len(formulas := texts.filter(texts.str.starts_with(UNCALCULATED))):
         return _unclear(
             f"has a {formulas[0][1:]} that was never calculated; open the workbook in a "
@@ -167,13 +166,10 @@ def settle(
         name: {mark: _misfits(each._replace(forms=(mark,)), texts[name]) for mark in _MARKS}
         for name, each in numbers.items()
     }
-    fitting = {
-        name: [mark for mark in _MARKS if not len(each[mark])] for name, each in misfits.items()
-    }
-    # Beside another separator than the semicolon, a cell such as 1,7 may well be a list.
-    proven = {marks[0] for marks in fitting.values() if len(marks) == 1} - {
-        "," * (separator != ";")
-    }
+    fitting = {name: [m for m in _MARKS if not len(odd[m])] for name, odd in misfits.items()}
+    proven = {marks[0] for marks in fitting.values() if len(marks) == 1}
+    if separator != ";":
+        proven.discard(",")  # Beside another separator, a cell such as 1,7 may well be a list.
 
     def settled(name: str, reading: Reading) -> Reading:
         marks, text = fitting[name], texts[name]
@@ -194,14 +190,13 @@ def settle(
             marks = list(proven)
         if marks == ["."] and is_plain:
             return Reading("plain", pl.Float64())
-        marked = text.filter(text.str.contains("[.,]"))
-        problem = (
-            f"holds {marked[0]!r}, which is ambiguous: its mark may set off decimals or "
-            f"thousands; pass {option('decimal', '.')} or {option('decimal', ',')}"
-            if len(marks) > 1 and len(marked)
-            else ""
-        )
-        return reading._replace(forms=tuple(marks), problem=problem)
+        reading = reading._replace(forms=tuple(marks), problem="")
+        if len(marks) > 1 and len(marked := text.filter(text.str.contains("[.,]"))):
+            return reading._replace(
+                problem=f"holds {marked[0]!r}, which is ambiguous: its mark may set off decimals "
+                f"or thousands; pass {option('decimal', '.')} or {option('decimal', ',')}"
+            )
+        return reading
 
     return readings | {name: settled(name, reading) for name, reading in numbers.items()}
 
@@ -224,9 +219,8 @@ def _as_number(present: pl.Series, role: Role) -> Reading:
         return TEXT
     units = present.str.extract(f"({_UNIT})")
     reading = Reading("number", pl.Float64(), tuple(_MARKS), units.first(ignore_nulls=True) or "")  # type: ignore[arg-type]
-    words = _misfits(
-        reading._replace(forms=(",",)), _misfits(reading._replace(forms=(".",)), present)
-    )
+    with_point, with_comma = (reading._replace(forms=(mark,)) for mark in _MARKS)
+    words = _misfits(with_comma, _misfits(with_point, present))
     if role != "number" and 2 * words.cast(pl.Float64, strict=False).null_count() > len(present):
         return TEXT
     if reading.unit and len(words) and re.search(r"\d", words[0]):
@@ -321,12 +315,9 @@ def _as_date(present: pl.Series, role: Role, date_format: str | None) -> Reading
     dtype = present[:1].to_frame().select(parse(pl.first(), first[0])).dtypes[0]
     if not (forms := fitting(first, present)):
         odd = _misfits(Reading("date", dtype, first[:1], unit), present)[0]
-        is_text = role == "label" or "%d" not in first[0]
-        return (
-            TEXT
-            if is_text
-            else _unclear(f"holds {odd!r} among dates such as {present[0]!r}", dtype)
-        )
+        if role == "label" or "%d" not in first[0]:
+            return TEXT
+        return _unclear(f"holds {odd!r} among dates such as {present[0]!r}", dtype)
     # Short and long month names are the same reading; day-first and month-first are not.
     if len({form.replace("%B", "%b") for form in forms}) == 1:
         return Reading("date", dtype, forms[:1], unit)

@@ -65,19 +65,15 @@ def _choose(book: Any, expected: Collection[str], name: str | None, has_merges: 
     if name is not None:
         check_choice("sheet", name, book.sheet_names)
         return load(name)
-    visible = (
-        m.name for m in book.sheets_metadata if m.visible == calamine.SheetVisibleEnum.Visible
-    )
-    filled = [sheet for sheet in map(load, visible) if sheet.height]
-    names = set(map(loosely, expected))
-    fitting = [
-        sheet
-        for sheet in filled
-        if any(
-            names <= {loosely(str(cell)) for cell in row}
-            for row in sheet.to_python(nrows=HEAD_ROWS)
-        )
-    ]
+    shown = calamine.SheetVisibleEnum.Visible
+    visible = (load(each.name) for each in book.sheets_metadata if each.visible == shown)
+    filled, names = [sheet for sheet in visible if sheet.height], set(map(loosely, expected))
+
+    def has_header(sheet: Any) -> bool:
+        rows = sheet.to_python(nrows=HEAD_ROWS)
+        return any(names <= {loosely(str(cell)) for cell in row} for row in rows)
+
+    fitting = list(filter(has_header, filled))
     if not filled:
         raise ValueError("it is empty")
     if len(fitting or filled) > 1:
