@@ -11,15 +11,10 @@ _PREFIX = "regerr: "
 
 def guard(value: pl.Expr, *, bad: pl.Expr, message: str) -> pl.Expr:
     """Return `value`, but fail the query with `message` on a row where `bad` is true."""
-    return pl.when(passes(bad=bad, message=message)).then(value)
+    return pl.when(passes({message: bad})).then(value)
 
 
-def passes(*, bad: pl.Expr, message: str) -> pl.Expr:
-    """True on every row, or else the query fails with `message`."""
-    return passes_all({message: bad})
-
-
-def passes_all(faults: Mapping[str, pl.Expr]) -> pl.Expr:
+def passes(faults: Mapping[str, pl.Expr]) -> pl.Expr:
     """True on every row, or else the query fails with the first message whose fault is true."""
     # Polars has no raising expression. A failed cast quotes the text it could not parse,
     # costs next to nothing on good data, and keeps the query streaming.

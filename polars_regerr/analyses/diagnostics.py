@@ -20,8 +20,8 @@ from polars_regerr.render.page import Section
 from polars_regerr.render.tables import Field, as_table, segment_label
 from polars_regerr.request.predictions import Predictions
 from polars_regerr.search.features import NAMES_A_THING
+from polars_regerr.state.accumulate import Extent
 from polars_regerr.state.execute import clear_errors
-from polars_regerr.state.extent import Extent
 
 SAMPLED_ROWS = 100_000
 _CALIBRATION_BINS = 12

@@ -106,8 +106,8 @@ def find_segments(
     with clear_errors(rows.source):
         sample, losses, share = _sample(question, rows, names, options.get("seed", 0))
     columns = (sample[_FEATURE + name].alias(name) for name in names)
-    every = in_threads(Feature.of, columns)
-    usable = [feature for feature in every if features is not None or not feature.is_identifier]
+    coded = in_threads(Feature.of, columns)
+    usable = [feature for feature in coded if features is not None or not feature.is_identifier]
     signs = [1] if chosen.traits.best in ("low", None) else [1, -1]
     if baseline is not None and len(signs) > 1:
         raise ValueError(f"a baseline needs a loss, of which less is better; {name} is none")

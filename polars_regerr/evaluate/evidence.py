@@ -10,8 +10,7 @@ from polars_regerr.evaluate.measures import ACTUALS, Measure, Recorded, Slot
 from polars_regerr.evaluate.question import Question
 from polars_regerr.io.source import Source
 from polars_regerr.naming import KeyNames, key_text
-from polars_regerr.state.accumulate import Job
-from polars_regerr.state.extent import Extent
+from polars_regerr.state.accumulate import Extent, Job
 from polars_regerr.state.sums import State
 
 

@@ -55,9 +55,8 @@ class Grid:
         count = (1 if overall_only else self.labels.height) * len(names)
         segment, model = np.divmod(np.arange(count), len(names))
         wide = pl.Series(model * self._size + segment)
-        values = parts.select(
-            pl.all().gather(wide if self._stacked is None else self._stacked[:count])
-        )
+        rows = wide if self._stacked is None else self._stacked[:count]
+        values = parts.select(pl.all().gather(rows))
         # In long data, a model may have no row in a segment.
         values = values.with_columns(pl.col(name).fill_null(0) for name in COUNTS if name in values)
         labels = self.labels[segment].with_columns(y_pred=pl.Series(names).gather(model))

@@ -88,17 +88,14 @@ class Measure:
     def aggregation(self, layout: Layout) -> Aggregation:
         """The metric as a `group_by` would run it, on the rows that it shares with its rivals."""
         is_shared = (layout.hoist(rival.presence().is_not_null()) for rival in self.rivals)
-        return Aggregation(
-            self._expression(layout.hoist, None), pl.all_horizontal(True, *is_shared)
-        )
+        value = self._expression(layout.hoist, None)
+        return Aggregation(value, pl.all_horizontal(True, *is_shared))
 
     def _expression(self, stand_in: Callable[[pl.Expr], pl.Expr], scope: Scope | None) -> pl.Expr:
         """The metric of what stands in for each of its columns."""
         (true, forecast, bounds), function = self.model, self.metric.function
         options: dict[str, object] = {} if scope is None else {"window": scope}
-        options |= {
-            option: stand_in(c) for (name, option), c in bounds.items() if name == self.name
-        }
+        options |= {option: stand_in(c) for (of, option), c in bounds.items() if of == self.name}
         if self.weight is not None:
             options["sample_weight"] = stand_in(self.weight)
         if self.metric.reads_forecast:

@@ -49,9 +49,7 @@ def notes_on_values(estimates: Estimates, models: Sequence[str] | None = None) -
     if crossed := _crossed_rows(estimates, models):
         yield f"Rows whose quantiles or bounds cross, and are scored as they stand: {crossed}."
     metrics = (slot for slot in estimates.traits if slot[1] not in BASICS)
-    if nan := [
-        slot[1] for slot in metrics if estimates.value(slot).cast(pl.Float64).is_nan().any()
-    ]:
+    if nan := [s[1] for s in metrics if estimates.value(s).cast(pl.Float64).is_nan().any()]:
         yield (
             f"Some values of {', '.join(dict.fromkeys(nan))} are NaN. One row that is NaN, "
             "infinite or outside a metric's domain is enough for that; to leave it out, make its "

@@ -77,9 +77,7 @@ def _as_rows(
     keys: pl.DataFrame, values: Mapping[Slot, pl.Series], weights: Mapping[str, pl.Series]
 ) -> tuple[pl.DataFrame, Recorded]:
     """A row per unit, and the mean of each measure's column, which is its bias against 0."""
-    columns = {
-        slot: each.alias(f"{PRIVATE}value {i}") for i, (slot, each) in enumerate(values.items())
-    }
+    columns = {slot: values[slot].alias(f"{PRIVATE}value {i}") for i, slot in enumerate(values)}
     table = pl.DataFrame([*keys, *columns.values(), *weights.values()])
     schema, means = table.schema, {}
     for (model, name), column in columns.items():
@@ -107,9 +105,8 @@ def _reduce(
                 f"a unit of {list(question.per)} lies in several clusters; cluster by keys that "
                 "are constant within a unit, such as some of those of per"
             )
-        job = Job(
-            layout, {key: pl.col(key) for key in keys} | subgroups, [keys], question.subgroups
-        )
+        columns = {key: pl.col(key) for key in keys} | subgroups
+        job = Job(layout, columns, [keys], question.subgroups)
         states |= collect_states(job, Source(table.slice(start, state.size).lazy()))[0]
         start += state.size
     return Segments(layout, states, groupings, question.subgroups)

@@ -109,9 +109,8 @@ def _unpack(column: TypedColumn) -> list[TypedColumn]:
 
 def _named(expression: pl.Expr, name: str) -> pl.Expr:
     plain = expression.meta.undo_aliases()
-    return (
-        plain if plain.meta.output_name(raise_if_undetermined=False) == name else plain.alias(name)
-    )
+    has_name = plain.meta.output_name(raise_if_undetermined=False) == name
+    return plain if has_name else plain.alias(name)
 
 
 def _outputs(by_role: dict[str, list[TypedColumn]]) -> list[Output]:

@@ -85,9 +85,8 @@ class Forecast:
     @property
     def label(self) -> str:
         """The model's name."""
-        return (
-            self.name or self.columns[0].meta.output_name(raise_if_undetermined=False) or "forecast"
-        )
+        first = self.columns[0].meta
+        return self.name or first.output_name(raise_if_undetermined=False) or "forecast"
 
     @property
     def levels(self) -> dict[float, pl.Expr]:

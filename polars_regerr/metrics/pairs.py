@@ -42,7 +42,7 @@ class Pairs:
             factor = self._float(WEIGHT_ROLE)
             negative = self.complete & (factor < 0)
             self._conditions["weighs"] = factor.ne_missing(0.0)
-            fine = passes(bad=negative, message=f"{argument(WEIGHT_ROLE)} must not be negative")
+            fine = passes({f"{argument(WEIGHT_ROLE)} must not be negative": negative})
             weight = Weight(only_where(self.complete & fine, factor), factor)
         self.true = self.column(self._true)
         self.reduce = reducer(self.true, weight)
@@ -112,9 +112,8 @@ class Pairs:
 
     def where(self, keep: pl.Expr) -> "Pairs":
         """The rows on which `keep` is true as well."""
-        return Pairs(
-            self._columns, self._reducer, keep if self._keep is None else self._keep & keep
-        )
+        both = keep if self._keep is None else self._keep & keep
+        return Pairs(self._columns, self._reducer, both)
 
     def _float(self, role: str) -> pl.Expr:
         column, dtype = self._columns[role]

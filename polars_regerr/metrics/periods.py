@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from polars_regerr.guard import passes, passes_all
+from polars_regerr.guard import guard, passes
 from polars_regerr.reductions.base import TypedColumn
 
 # Months, quarters and days of a clock change differ by less; a gap makes a step twice as long.
@@ -16,7 +16,7 @@ _SHORT_RUNS = {29: 28, 30: 28, 31: 28, 53: 52, 366: 365}
 
 def is_regular(name: str, times: Sequence[TypedColumn]) -> pl.Expr:
     """True for a series without gaps or repeats in its sorted `times`; any other fails."""
-    return passes_all({f"{name} {message}": bad for message, bad in faults_of(times).items()})
+    return passes({f"{name} {message}": bad for message, bad in faults_of(times).items()})
 
 
 def faults_of(times: Sequence[TypedColumn]) -> dict[str, pl.Expr]:
@@ -43,9 +43,8 @@ def as_time(time: pl.Expr, dtype: pl.DataType) -> TypedColumn:
         text = time.cast(pl.String).str.replace("T", " ").str.replace(r"^(\d{4}-\d\d)$", "${1}-01")
         parsed = pl.coalesce(text.str.to_datetime(f, strict=False) for f in _TEXT_TIMES)
         message = "a time is text, but no ISO date; convert it to a date or a number"
-        return pl.when(passes(bad=parsed.is_null() & time.is_not_null(), message=message)).then(
-            parsed
-        ), pl.Datetime()
+        is_odd = parsed.is_null() & time.is_not_null()
+        return guard(parsed, bad=is_odd, message=message), pl.Datetime()
     if dtype in (pl.Date, pl.Datetime) or dtype.is_float():
         return time, dtype
     return time.to_physical().cast(pl.Int64), pl.Int64()

@@ -71,9 +71,8 @@ def d2_pinball(
     >>> df.select(pl.col("y").regerr.d2_pinball("p")).item()
     0.7647
     """
-    return aggregate(
-        "d2_pinball", _d2(alpha, force_finite), y_true, _quantile(y_pred, alpha), options
-    )
+    formula = _d2(alpha, force_finite)
+    return aggregate("d2_pinball", formula, y_true, _quantile(y_pred, alpha), options)
 
 
 @metric(SCORE)
@@ -122,15 +121,11 @@ def coverage(
     def inside(pairs: Pairs) -> pl.Expr:
         lower, upper = map(pairs.column, ends)
         undefined = pairs.true.is_nan() | lower.is_nan() | upper.is_nan()
-        return (
-            pl.when(undefined)
-            .then(nan)
-            .otherwise(pairs.true.is_between(lower, upper).cast(pl.Float64))
-        )
+        is_inside = pairs.true.is_between(lower, upper).cast(pl.Float64)
+        return pl.when(undefined).then(nan).otherwise(is_inside)
 
-    return aggregate_arguments(
-        "coverage", _linear_mean(inside), {"y_true": y_true, **ends}, options
-    )
+    arguments = {"y_true": y_true, **ends}
+    return aggregate_arguments("coverage", _linear_mean(inside), arguments, options)
 
 
 @metric(OF_FORECAST._replace(model_options=("upper",)))
@@ -170,10 +165,8 @@ def interval_score(
     def formula(pairs: Pairs) -> pl.Expr:
         # The same sum, as the two ends' pinball losses: never negative, even if they cross.
         below, above = map(pairs.gap_to, ends)
-        loss = (pinball_loss(below, missed / 2) + pinball_loss(above, 1 - missed / 2)) * (
-            2 / missed
-        )
-        return mean_by_scale(pairs, loss)
+        loss = pinball_loss(below, missed / 2) + pinball_loss(above, 1 - missed / 2)
+        return mean_by_scale(pairs, loss * (2 / missed))
 
     arguments = {"y_true": y_true, **ends, **scale_argument(scale)}
     return aggregate_arguments("interval_score", formula, arguments, options)

@@ -183,8 +183,7 @@ def season_lag(name: str, season: int | str | pl.Expr) -> int | pl.Expr:
         return int(season)
     seasons = as_expression(season)
     lag = seasons.min()
-    bad = (
-        (lag < 1) | (lag != seasons.max()) | (lag % 1 != 0) | (lag.is_null() & (seasons.len() > 0))
-    )
+    is_missing = lag.is_null() & (seasons.len() > 0)
+    bad = (lag < 1) | (lag != seasons.max()) | (lag % 1 != 0) | is_missing
     message = f"{name} needs one season per series, a whole number of at least 1"
     return guard(lag, bad=bad, message=message).cast(pl.Int64)

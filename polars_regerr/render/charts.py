@@ -29,18 +29,16 @@ class Axis(NamedTuple):
     @classmethod
     def over(cls, *values: Iterable[Any]) -> "Axis":
         """An axis around some numbers, with round ticks."""
-        finite = [v for each in values for v in each if v is not None and abs(v) < 1e300] or [0.0]
+        finite = [v for each in values for v in each if _is_finite(v)] or [0.0]
         low, high = min(finite), max(finite)
         margin = (high - low) * _MARGIN if high - low > 1e-12 * abs(low) else abs(low) / 10 or 1.0
         axis = cls(low - margin, high + margin, [])
         rough = (axis.high - axis.low) / _TICKS
         power = 10 ** math.floor(math.log10(rough))
-        step = min(
-            (power * factor for factor in (1, 2, 5, 10)), key=lambda s: abs(math.log(s / rough))
-        )
-        ticks = (
-            i * step for i in range(math.ceil(axis.low / step), math.floor(axis.high / step) + 1)
-        )
+        steps = (power * factor for factor in (1, 2, 5, 10))
+        step = min(steps, key=lambda step: abs(math.log(step / rough)))
+        first, last = math.ceil(axis.low / step), math.floor(axis.high / step)
+        ticks = (i * step for i in range(first, last + 1))
         return axis._replace(ticks=[(axis.at(tick), _tick_text(tick, step)) for tick in ticks])
 
     def at(self, value: float) -> float:
@@ -88,10 +86,7 @@ def plot(
     x = Axis.over(*xs, *ys) if square else x or Axis.over(*xs)
     y = x if square else Axis.over(*ys)
     legend = _legend(series)
-    lines = [
-        _line(x, y, colour, *each)
-        for each, (_, colour) in zip(series.values(), legend, strict=False)
-    ]
+    lines = [_line(x, y, colour, *series[name]) for name, colour in legend]
     return Plot(x, y, lines, legend, guide="M0,100L100,0" if square else "")._replace(**more)
 
 
@@ -123,9 +118,8 @@ def by_segment(
     x, legend = Axis.over(*rows.select(names)), _legend(models)
     segments: dict[tuple[Any, ...], tuple[str, list[dict[str, Any]]]] = {}
     for row in rows.iter_rows(named=True):
-        _, dots = segments.setdefault(
-            tuple(repr(row[key]) for key in keys), (segment_label(row, keys), [])
-        )
+        segment = tuple(repr(row[key]) for key in keys)
+        _, dots = segments.setdefault(segment, (segment_label(row, keys), []))
         at, *band = (x.at(row[name]) if _is_finite(row[name]) else None for name in names)
         if at is not None:
             position, band = models.index(row["y_pred"]), [] if None in band else band
@@ -165,12 +159,7 @@ def _line(x: Axis, y: Axis, colour: str, *columns: Sequence[Any]) -> Line:
     stretches = runs(*columns[:2])
     bands = runs(columns[0], *columns[2:]) if len(columns) > 2 else []
     outlines = ([*((a, b) for a, b, _ in run), *((a, c) for a, _, c in run[::-1])] for run in bands)
-    dots = [
-        (a, b)
-        for run in stretches
-        for a, b in run
-        if len(run) == 1 or len(columns[0]) <= _MOST_DOTS
-    ]
-    return Line(
-        colour, "".join(map(path, stretches)), "".join(path(o) + "Z" for o in outlines), dots
-    )
+    is_short = len(columns[0]) <= _MOST_DOTS
+    dots = [(a, b) for run in stretches for a, b in run if is_short or len(run) == 1]
+    band = "".join(path(outline) + "Z" for outline in outlines)
+    return Line(colour, "".join(map(path, stretches)), band, dots)

@@ -134,9 +134,8 @@ def across_groupings(
     frame: pl.DataFrame, groupings: Sequence[Grouping], fields: Sequence[Field]
 ) -> Table:
     """The `fields` of rows from any grouping."""
-    return as_table(
-        frame, [MODEL_FIELD, *fields], 1, {"segment": partial(full_label, groupings=groupings)}
-    )
+    segment = partial(full_label, groupings=groupings)
+    return as_table(frame, [MODEL_FIELD, *fields], 1, {"segment": segment})
 
 
 def largest(rows: pl.DataFrame, keys: Sequence[str], most: int) -> tuple[pl.DataFrame, str]:

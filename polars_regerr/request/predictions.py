@@ -22,9 +22,8 @@ from polars_regerr.evaluate.question import Question
 from polars_regerr.metrics.forecasts import Forecast
 from polars_regerr.metrics.metric import Metric
 from polars_regerr.naming import KeyNames
-from polars_regerr.state.accumulate import Job
+from polars_regerr.state.accumulate import Extent, Job
 from polars_regerr.state.execute import collect_states
-from polars_regerr.state.extent import Extent
 from polars_regerr.state.sums import State
 
 _UNPAIRED = "Their rows are not paired, so they may differ; name the keys of a prediction as `on`."

@@ -136,8 +136,8 @@ def _scales(
         series = pl.Series(_SERIES, np.arange(len(sizes)).repeat(sizes))
         lags[:] = past.group_by(series, maintain_order=True).agg(lag)[:, 1]
         earlier = values.gather(np.maximum(np.arange(past.height) - lags.repeat(sizes), 0))
-    dtype = values.dtype
-    pairs = Pairs({"y_true": (pl.lit(values), dtype), "y_pred": (pl.lit(earlier), dtype)})
+    roles = {"y_true": values, "y_pred": earlier}
+    pairs = Pairs({role: (pl.lit(column), column.dtype) for role, column in roles.items()})
     losses = pl.select(loss(pairs).alias(name) for name, loss in _LOSSES.items())
     # Each span is summed by itself, so that no other row can change even its rounding.
     firsts = np.minimum(starts[found] + lags[found], stops)

@@ -127,36 +127,29 @@ class Search:
 
     def _extensions(self, segment: Segment, rows: Array, width: int) -> list[Candidate]:
         """The segment with one more condition: the best of each of the `width` best features."""
-        bins = self._binned.bins.take(rows, axis=0).ravel()
+        binned = self._binned
+        bins = binned.bins.take(rows, axis=0).ravel()
 
         def by_span(values: Array | None) -> Array:
-            repeated = (
-                None if values is None else np.repeat(values[rows], len(self._binned.features))
-            )
-            upto = np.bincount(bins, repeated, len(self._binned.conditions)).cumsum()
-            upto = np.concatenate([[0], upto])
-            sums: Array = upto[self._binned.high] - upto[self._binned.low]
+            repeated = None if values is None else np.repeat(values[rows], len(binned.features))
+            upto = np.append(0, np.bincount(bins, repeated, len(binned.conditions)).cumsum())
+            sums: Array = upto[binned.high] - upto[binned.low]
             return sums
 
         counts = by_span(None)
         sizes = by_span(self._size) if self._is_weighted else counts
-        scores = (
-            self._score(by_span(self._excess), sizes, counts)
-            - self._binned.has_two_ends * _PART_COST
-        )
-        used = [self._binned.features.index(condition.feature) for condition in segment]
-        scores[np.isin(self._binned.feature, used) | (counts == len(rows))] = -inf
+        scores = self._score(by_span(self._excess), sizes, counts)
+        scores -= binned.has_two_ends * _PART_COST
+        used = [binned.features.index(condition.feature) for condition in segment]
+        scores[np.isin(binned.feature, used) | (counts == len(rows))] = -inf
         order = np.argsort(-scores)
-        _, firsts = np.unique(self._binned.feature[order], return_index=True)
+        _, firsts = np.unique(binned.feature[order], return_index=True)
         extensions = []
         for span in order[np.sort(firsts)[:width]]:
-            first, last = (
-                self._binned.conditions[self._binned.low[span]],
-                self._binned.conditions[self._binned.high[span] - 1],
-            )
+            first, last = (binned.conditions[i] for i in (binned.low[span], binned.high[span] - 1))
             if scores[span] > -inf and first and last:
                 grown = (*segment, first._replace(high=last.high))
-                cost = _cost(grown) - self._binned.has_two_ends[span] * _PART_COST
+                cost = _cost(grown) - binned.has_two_ends[span] * _PART_COST
                 extensions.append(Candidate(scores[span] - cost, grown))
         return extensions
 

@@ -134,13 +134,10 @@ def _p_higher(loss: Array, weight: Array, inside: Array, clusters: Array | None)
     totals = sides.sum(weight)
     means = sides.sum(weight * loss) / totals
     share = weight / totals[sides.ids]
-    influence = share * (loss - means[sides.ids]) * (2 * sides.ids - 1)
+    residual = loss - means[sides.ids]
+    influence = share * residual * (2 * sides.ids - 1)
     # A small segment's own spread can be small by chance, so it is never taken below the rest's.
-    pooled = (
-        (share @ share) * np.average((loss - means[sides.ids]) ** 2, weights=weight)
-        if len(loss)
-        else 0
-    )
+    pooled = (share @ share) * np.average(residual**2, weights=weight) if len(loss) else 0
     shares: list[Array] = [share[inside], share[~inside]]
     if clusters is not None:
         influence = np.bincount(clusters, influence)

@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
 from math import prod
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import polars as pl
 
@@ -14,7 +14,6 @@ from polars_regerr.io.spool import gathered
 from polars_regerr.naming import PRIVATE, KeyNames
 from polars_regerr.options import as_list
 from polars_regerr.state.clusters import limit_clusters
-from polars_regerr.state.extent import Extent
 from polars_regerr.state.groups import Groups, columns_named
 from polars_regerr.state.layout import Layout
 from polars_regerr.state.sums import State, TermInputs, merge_groups, stack
@@ -37,6 +36,26 @@ _PENDING_CELLS = 2_000_000
 _MOST_THREADS = 8
 # They keep the threads busy while the caller merges.
 _WAITING_ITEMS = 2
+
+
+class Extent(NamedTuple):
+    """A number of rows, and the range of their column `time`."""
+
+    rows: int = 0
+    time: str | None = None
+    first: Any = None
+    last: Any = None
+
+    @classmethod
+    def of(cls, batch: pl.DataFrame, time: str | None) -> "Extent":
+        """The extent of some rows."""
+        ends = (batch[time].min(), batch[time].max()) if time else ()
+        return cls(batch.height, time, *ends)
+
+    def including(self, other: "Extent") -> "Extent":
+        """The extent of these rows and some others."""
+        ends = [end for end in (*self[2:], *other[2:]) if end is not None] or [None]
+        return Extent(self.rows + other.rows, other.time, min(ends), max(ends))
 
 
 @dataclass(frozen=True)
@@ -90,9 +109,8 @@ class Job:
                 size = min(2 * size, most)
             for grain, state in states.items():
                 if grain not in fine:
-                    fine[grain] = RunningState(
-                        self.layout, grain[0], [running[each] for each in grain[1]]
-                    )
+                    coarser = [running[grouping] for grouping in grain[1]]
+                    fine[grain] = RunningState(self.layout, grain[0], coarser)
                 fine[grain].add(state)
             extent = extent.including(of_batch)
             on_rows(of_batch.rows)
@@ -156,9 +174,8 @@ class RunningState:
         self._parts, self._size, self._limit = [], 0, self._pending
 
     def _merged(self, parts: State) -> State:
-        return merge_groups(
-            self._layout, parts._replace(keys=limit_clusters(parts.keys)), self._keys
-        )
+        pooled = parts._replace(keys=limit_clusters(parts.keys))
+        return merge_groups(self._layout, pooled, self._keys)
 
 
 @lru_cache(maxsize=8)

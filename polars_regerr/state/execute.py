@@ -15,15 +15,13 @@ from polars_regerr.io.changes import require_unchanged
 from polars_regerr.io.errors import reading
 from polars_regerr.io.source import ROWS_PER_PART, Part, Source
 from polars_regerr.naming import KeyNames
-from polars_regerr.state.accumulate import Job, RunningState
-from polars_regerr.state.extent import Extent
+from polars_regerr.state.accumulate import Extent, Job, RunningState
 from polars_regerr.state.held import Aggregation, add_held
 from polars_regerr.state.separable import require_row_by_row
 from polars_regerr.state.sums import State, merge_groups
 
 ON_ROWS: ContextVar[Callable[[int], object]] = ContextVar("on_rows", default=lambda count: None)
 """Hears the number of rows in each batch or part that is done."""
-
 
 _IMPORTED_BY = os.getpid()
 

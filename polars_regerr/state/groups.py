@@ -45,9 +45,8 @@ class Groups:
             else:
                 found = _by_runs(values.view(np.uint64))
             if key.has_nulls():
-                found = cls(
-                    np.where(key.is_null().to_numpy(), found.size, found.ids), found.size + 1
-                )
+                ids = np.where(key.is_null().to_numpy(), found.size, found.ids)
+                found = cls(ids, found.size + 1)
         else:
             # Among a million different labels, two share a 64-bit hash once in 10⁷ runs.
             found = _by_runs(key.hash().to_numpy())

@@ -87,9 +87,8 @@ def _aggregated(
         values = {n: each.value for n, each in aggregations.items() if each.rows.meta.eq(seen)}
         numbered = rows.lazy().with_columns(pl.Series(_GROUP, groups.ids)).filter(seen)
         if groups.size == 1:
-            result = (
-                numbered.select(**values).collect().with_columns(pl.lit(0, pl.Int64).alias(_GROUP))
-            )
+            result = numbered.select(**values).collect()
+            result = result.with_columns(pl.lit(0, pl.Int64).alias(_GROUP))
         else:
             result = numbered.group_by(_GROUP).agg(**values).collect()
         if result[_GROUP].is_duplicated().any() or any(each.is_nested() for each in result.dtypes):

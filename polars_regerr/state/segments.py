@@ -39,8 +39,7 @@ class Segments:
         """The segment of each group in a finer state of each grouping."""
         ids, start = [], 0
         for parts, segments, keys in zip(finer, self.by_grouping, self.groupings, strict=True):
-            ids.append(
-                start + positions(parts.keys, columns_named(segments.keys, keys), parts.size)
-            )
+            among = columns_named(segments.keys, keys)
+            ids.append(start + positions(parts.keys, among, parts.size))
             start += segments.size
         return Groups(np.concatenate(ids), start)

@@ -19,8 +19,7 @@ from polars_regerr.naming import PRIVATE, KeyNames
 from polars_regerr.options import Column, as_list, check_choice
 from polars_regerr.request.keys import By, Cut, Key, KeyResolver
 from polars_regerr.request.models import Metrics, read_metrics
-from polars_regerr.state.accumulate import Job
-from polars_regerr.state.extent import Extent
+from polars_regerr.state.accumulate import Extent, Job
 from polars_regerr.state.sums import State, merge_groups
 from polars_regerr.summary.columns import from_table
 from polars_regerr.summary.settings import Settings, Stored, metrics_of, stored_metric
