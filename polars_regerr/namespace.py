@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Concatenate, ParamSpec
+from typing import Concatenate
 
 import polars as pl
 
@@ -18,16 +18,14 @@ from polars_regerr.metrics import (
 )
 from polars_regerr.metrics.columns import Columns
 
-P = ParamSpec("P")
 
-
-def _method(
+def _method[**P](
     function: Callable[Concatenate[Columns, P], pl.Expr],
-) -> Callable[Concatenate["RegerrNamespace", P], pl.Expr]:
+) -> Callable[Concatenate[RegerrNamespace, P], pl.Expr]:
     """The function as a method whose expression is `y_true`, with its docs and signature."""
 
     @wraps(function)
-    def method(self: "RegerrNamespace", /, *args: P.args, **kwargs: P.kwargs) -> pl.Expr:
+    def method(self: RegerrNamespace, /, *args: P.args, **kwargs: P.kwargs) -> pl.Expr:
         return function(self._y_true, *args, **kwargs)
 
     return method

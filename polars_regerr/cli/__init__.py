@@ -22,9 +22,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             # A pipe on Windows would otherwise get the local code page.
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     arguments = build_parser().parse_args(argv)
-    token = FLAGS.set(flags_of(arguments))
     try:
-        return run(arguments)
+        with FLAGS.set(flags_of(arguments)):
+            return run(arguments)
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
@@ -35,5 +35,3 @@ def main(argv: Sequence[str] | None = None) -> int:
         message = guard_message(error) or first_line(error)
         print(f"regerr: error: {printable(message)}", file=sys.stderr)
         return MISTAKE
-    finally:
-        FLAGS.reset(token)

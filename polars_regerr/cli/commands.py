@@ -146,12 +146,8 @@ def _progress() -> Iterator[None]:
         return
     from tqdm import tqdm
 
-    with tqdm(unit=" rows", unit_scale=True, delay=1, leave=False) as bar:
-        token = ON_ROWS.set(bar.update)
-        try:
-            yield
-        finally:
-            ON_ROWS.reset(token)
+    with tqdm(unit=" rows", unit_scale=True, delay=1, leave=False) as bar, ON_ROWS.set(bar.update):
+        yield
 
 
 def _show(result: Answer | rg.Summary, flags: Namespace) -> None:

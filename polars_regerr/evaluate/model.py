@@ -24,7 +24,7 @@ class Model(NamedTuple):
         """All of its columns but the actual values."""
         return [*self.forecast.columns, *self.bounds.values()]
 
-    def mapped(self, change: Callable[[pl.Expr], pl.Expr]) -> "Model":
+    def mapped(self, change: Callable[[pl.Expr], pl.Expr]) -> Model:
         """The same model, with each of its `predicted` columns changed."""
         bounds = {key: change(column) for key, column in self.bounds.items()}
         return Model(self.true, self.forecast.mapped(change), bounds)

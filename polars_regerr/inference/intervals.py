@@ -32,7 +32,7 @@ class StandardErrors(NamedTuple):
     why: pl.Series
 
     @classmethod
-    def none(cls, size: int, why: str) -> "StandardErrors":
+    def none(cls, size: int, why: str) -> StandardErrors:
         """No standard error in any of `size` segments."""
         nothing = np.full(size, np.nan)
         return cls(nothing, nothing, pl.repeat(why, size, eager=True))

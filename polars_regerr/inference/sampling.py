@@ -13,7 +13,7 @@ from polars_regerr.inference.influence import Gradient
 from polars_regerr.inference.intervals import Spread
 from polars_regerr.naming import KeyNames
 from polars_regerr.state.clusters import CLUSTER
-from polars_regerr.state.groups import ignoring_float_errors
+from polars_regerr.state.groups import Array, ignoring_float_errors
 from polars_regerr.state.layout import Layout, Statistic
 from polars_regerr.state.segments import Segments
 from polars_regerr.state.terms import Share, column_of
@@ -58,7 +58,8 @@ class Independent(Sampling):
         # These sums cancel, so a variance below their rounding cannot be told from it.
         noise = sum(map(abs, parts)) * (4 * sys.float_info.epsilon)
         effective = sums[column_of(weight)] ** 2 / sums[column_of(weight, weight)]
-        return Spread(np.maximum(sum(parts), noise), sums[statistic.rows.name], effective)
+        variance: Array = np.maximum(sum(parts, np.zeros(segments.state.size)), noise)
+        return Spread(variance, sums[statistic.rows.name], effective)
 
 
 class Clustered(Sampling):
@@ -70,9 +71,9 @@ class Clustered(Sampling):
     def spread(self, statistic: Statistic, gradient: Gradient, segments: Segments) -> Spread:
         assert segments.subgroups is not None
         (_, sums), within = segments.subgroups
-        influence = sum(
-            sums[column_of(s)] * slope.take(within.ids) for s, slope in gradient.items()
-        )
+        influence = np.zeros(len(within.ids))
+        for share, slope in gradient.items():
+            influence += sums[column_of(share)] * slope.take(within.ids)
         weight = sums[statistic.averages[0][1].name]
         effective = within.sum(weight) ** 2 / within.sum(weight**2)
-        return Spread(within.sum(np.square(influence)), within.sum(weight != 0), effective)
+        return Spread(within.sum(influence**2), within.sum(weight != 0), effective)

@@ -30,7 +30,7 @@ def reading(file: object) -> Iterator[None]:
     """Name `file` in whatever goes wrong while it is read."""
     try:
         yield
-    except (UnreadableFileError, MissingColumnError):
+    except UnreadableFileError, MissingColumnError:
         raise
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError) as error:
         raise UnreadableFileError(f"cannot read {file}: {first_line(error)}") from error

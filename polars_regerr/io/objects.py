@@ -108,7 +108,7 @@ def _from_pandas(values: Any, as_date: bool) -> pl.Series:
             return pl.Series(labels, dtype=pl.Enum(labels)).gather(codes)
     try:
         return pl.Series(pa.array(values, from_pandas=True))
-    except (pa.ArrowInvalid, pa.ArrowTypeError):
+    except pa.ArrowInvalid, pa.ArrowTypeError:
         # Values of mixed types can serve as labels.
         return pl.Series(pa.array(values.astype("string"), from_pandas=True))
 

@@ -5,12 +5,10 @@ import os
 import re
 import weakref
 from collections.abc import Iterable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 from urllib.parse import unquote, urlparse
 
 import polars as pl
-
-T = TypeVar("T")
 
 _MORE_FILES = r", \.\.\. \d+ other sources?$"
 
@@ -42,7 +40,7 @@ class Origin(NamedTuple):
 _ORIGINS: dict[int, Origin] = {}
 
 
-def made_from(result: T, origin: Origin) -> T:
+def made_from[T](result: T, origin: Origin) -> T:
     """Note that `result` comes from `origin`, for as long as it lives."""
     _ORIGINS[id(result)] = origin
     weakref.finalize(result, _ORIGINS.pop, id(result), None)

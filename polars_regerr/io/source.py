@@ -33,17 +33,17 @@ class Source(NamedTuple):
     def __reduce__(self) -> tuple[Any, ...]:
         return Source, (self.frame, None, *self[2:])
 
-    def then(self, step: Callable[[pl.LazyFrame], pl.LazyFrame]) -> "Source":
+    def then(self, step: Callable[[pl.LazyFrame], pl.LazyFrame]) -> Source:
         """The source after a step that takes each row by itself."""
         parts = self.parts
         stepped = parts and (lambda: (Part(step(frame), file) for frame, file in parts()))
         return self._replace(frame=step(self.frame), parts=stepped)
 
-    def holding(self, rows: pl.DataFrame, *notes: str) -> "Source":
+    def holding(self, rows: pl.DataFrame, *notes: str) -> Source:
         """The source after its rows were read and reshaped into these."""
         return self._replace(frame=rows.lazy(), parts=None, stamps={}, notes=(*self.notes, *notes))
 
-    def joined(self, other: "Source", rows: pl.LazyFrame, *notes: str) -> "Source":
+    def joined(self, other: Source, rows: pl.LazyFrame, *notes: str) -> Source:
         """The source of a query that reads both this one and another."""
         origin = self.origin._replace(
             files=self.origin.files | other.origin.files,
@@ -60,7 +60,7 @@ class Source(NamedTuple):
 class Deferred(NamedTuple):
     """A source that is opened once it is known which of its columns are used."""
 
-    open: Callable[["ColumnUses"], Source]
+    open: Callable[[ColumnUses], Source]
 
 
 class ColumnUses(NamedTuple):

@@ -28,7 +28,7 @@ class Spool:
     It pickles with its rows.
     """
 
-    _alive: ClassVar[weakref.WeakSet["Spool"]] = weakref.WeakSet()
+    _alive: ClassVar[weakref.WeakSet[Spool]] = weakref.WeakSet()
     _lock: ClassVar[threading.Lock] = threading.Lock()
 
     def __init__(

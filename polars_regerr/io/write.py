@@ -159,7 +159,7 @@ def _columns_of(path: str | os.PathLike[str]) -> frozenset[str]:
     """The columns of the table in a file, if it holds one."""
     try:
         return frozenset(open_source(path, ColumnUses(others=())).frame.collect_schema())
-    except (OSError, ValueError, ImportError):
+    except OSError, ValueError, ImportError:
         return frozenset()
 
 

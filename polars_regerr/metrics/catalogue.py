@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from functools import cache
 from math import inf
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 import polars as pl
 
@@ -12,7 +12,6 @@ from polars_regerr.metrics.aggregates import DEFAULTS, MetricOptions
 from polars_regerr.options import spell_out_options
 
 MetricFunction = Callable[..., pl.Expr]
-M = TypeVar("M", bound=MetricFunction)
 
 
 class Traits(NamedTuple):
@@ -56,7 +55,7 @@ _PARAMETERS = "Parameters\n----------\n"
 _EXAMPLES = "Examples\n--------\n"
 
 
-def metric(traits: Traits) -> Callable[[M], M]:
+def metric[M: MetricFunction](traits: Traits) -> Callable[[M], M]:
     """Enter an aggregate in the catalogue, and spell out the options it shares."""
 
     def register(function: M) -> M:
@@ -68,7 +67,7 @@ def metric(traits: Traits) -> Callable[[M], M]:
     return register
 
 
-def documented(function: M) -> M:
+def documented[M: MetricFunction](function: M) -> M:
     """Describe the usual parameters in a function's docstring."""
     doc = inspect.cleandoc(function.__doc__ or "")
     names = {n: "y_true, y_pred" if n == "y_pred" else n for n in function.__annotations__}

@@ -67,7 +67,7 @@ class Forecast:
                 )
 
     @classmethod
-    def with_bands(cls, name: str, columns: Iterable[str]) -> "Forecast":
+    def with_bands(cls, name: str, columns: Iterable[str]) -> Forecast:
         """The model `name`, with the bands that statsforecast calls ``{name}-lo-80`` and so on.
 
         Its median is the column ``{name}-median``, as in neuralforecast, or else the point.
@@ -111,7 +111,7 @@ class Forecast:
         """Whether it is no more than a point."""
         return not self.quantiles and not self.sample_columns
 
-    def mapped(self, change: Callable[[pl.Expr], pl.Expr]) -> "Forecast":
+    def mapped(self, change: Callable[[pl.Expr], pl.Expr]) -> Forecast:
         """The same model, with each column changed."""
         return Forecast(
             None if self.point is None else change(as_expression(self.point)),

@@ -22,7 +22,7 @@ def matching_uppers(lowers: Sequence[str], uppers: Sequence[str]) -> list[int]:
     """The order in which `uppers` go with `lowers`: by name, else by position."""
     low, high = [list(map(_read, names)) for names in (lowers, uppers)]
     order = list(range(len(uppers)))
-    if len(low) == len(high) and not all(map(_match, low, high)):
+    if len(low) == len(high) and not all(map(_match, low, high, strict=True)):
         by_name = [i for name in low for i in order if _match(name, high[i])]
         order = by_name if len(by_name) == len(low) and sorted(by_name) == order else order
     for position in range(max(len(low), len(high))):

@@ -110,7 +110,7 @@ class Pairs:
         """An argument that holds several numbers per row, on left-out rows too."""
         return self._columns[role]
 
-    def where(self, keep: pl.Expr) -> "Pairs":
+    def where(self, keep: pl.Expr) -> Pairs:
         """The rows on which `keep` is true as well."""
         both = keep if self._keep is None else self._keep & keep
         return Pairs(self._columns, self._reducer, both)

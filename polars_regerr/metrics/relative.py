@@ -11,7 +11,6 @@ from polars_regerr.metrics.columns import Columns
 from polars_regerr.metrics.pairs import Pairs
 from polars_regerr.metrics.rows import absolute_log, mean_absolute, mean_error, root_of
 from polars_regerr.options import check_choice, check_number
-from polars_regerr.reductions.base import null_at
 
 ALL_ZERO = "every actual value is 0"
 
@@ -140,4 +139,5 @@ def _msle(name: str, strict: bool) -> Formula:
 
 def over_mean_size(pairs: Pairs, value: pl.Expr) -> pl.Expr:
     """`value` / mean |y|, and null where that is 0."""
-    return value / null_at(pairs.reduce.mean_absolute(pairs.true), 0.0)
+    # `replace`, unlike `when`, spares an eager query a second evaluation.
+    return value / pairs.reduce.mean_absolute(pairs.true).replace(0.0, None)

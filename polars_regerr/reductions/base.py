@@ -120,7 +120,7 @@ Computation = Callable[[Sequence[pl.Expr], ReducerFactory], pl.Expr]
 class Scope(ABC):
     """The rows that a metric covers: a whole group, a window, or a part to merge later."""
 
-    def resolve(self, columns: Sequence[pl.Expr], build: "Builder") -> pl.Expr:
+    def resolve(self, columns: Sequence[pl.Expr], build: Builder) -> pl.Expr:
         """Build an expression once the dtypes of `columns` are known."""
         return at_plan_time(columns, lambda typed: build(typed, self))
 
@@ -141,14 +141,6 @@ def only_where(condition: pl.Expr, value: pl.Expr) -> pl.Expr:
     """A Float64 `value` where `condition` is true, and null elsewhere."""
     # An open `when` is closed anew on each use, which shows in the time of small queries.
     return pl.when(condition).then(value).otherwise(_NULL)
-
-
-def null_at(aggregate: pl.Expr, value: float) -> pl.Expr:
-    """An aggregate, and null where it has this value."""
-    # `replace` spares an eager query a second evaluation, but streams only from Polars 2.2 on.
-    if pl.__version__.startswith(("2.0.", "2.1.")):
-        return only_where(aggregate != value, aggregate)
-    return aggregate.replace(value, None)
 
 
 def between_infinities(median: pl.Expr) -> pl.Expr:

@@ -14,7 +14,6 @@ from polars_regerr.reductions.base import (
     Scope,
     TypedColumn,
     at_plan_time,
-    null_at,
 )
 from polars_regerr.reductions.whole import Recomputed, Whole
 
@@ -55,7 +54,7 @@ class Overlapping(Whole):
             return self._mean(ratio, roots=1) * _any(value, nonzero)
         # Infinity leaves no residue. Huge ratios count only in the groups that hold one.
         ordinary = (ratio * _OVERFLOW * (1 / _OVERFLOW)).mean()
-        return pl.coalesce(null_at(ordinary, inf), ratio.mean()).abs() * _any(value, nonzero)
+        return pl.coalesce(ordinary.replace(inf, None), ratio.mean()).abs() * _any(value, nonzero)
 
     def signed_mean(self, value: pl.Expr) -> pl.Expr:
         if self.weight is not None:
@@ -105,7 +104,7 @@ class GroupMetric(pl.Expr):
     _build: Callable[[Resolver], pl.Expr]
 
     @classmethod
-    def of(cls, build: Callable[[Resolver], pl.Expr]) -> "GroupMetric":
+    def of(cls, build: Callable[[Resolver], pl.Expr]) -> GroupMetric:
         metric = cls.__new__(cls)
         vars(metric).update(vars(build(_in_groups)), _build=build)
         return metric

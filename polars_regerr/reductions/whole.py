@@ -95,5 +95,4 @@ def _weighted_quantile(value: pl.Expr, weight: pl.Expr, quantile: float) -> pl.E
     # A tie is judged within the rounding of the running sum, so scale doesn't matter.
     slack = target * (weight.len() + 2) * sys.float_info.epsilon
     reached = weight.sort_by(value).cum_sum().search_sorted((target - slack).append(target + slack))
-    # The null answers for a position past the end; `null_on_oob` fails in groups on Polars 2.0.
-    return value.sort().append(pl.lit(None, pl.Float64)).gather(reached).mean()
+    return value.sort().gather(reached, null_on_oob=True).mean()

@@ -27,7 +27,7 @@ class Axis(NamedTuple):
     ticks: list[tuple[float, str]]
 
     @classmethod
-    def over(cls, *values: Iterable[Any]) -> "Axis":
+    def over(cls, *values: Iterable[Any]) -> Axis:
         """An axis around some numbers, with round ticks."""
         finite = [v for each in values for v in each if _is_finite(v)] or [0.0]
         low, high = min(finite), max(finite)

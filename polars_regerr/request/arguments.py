@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import Executor
 from functools import wraps
 from itertools import chain
-from typing import Any, Literal, NamedTuple, TypedDict, TypeVar, cast
+from typing import Any, Literal, NamedTuple, TypedDict, cast
 
 import polars as pl
 
@@ -28,8 +28,6 @@ from polars_regerr.request.models import Models
 from polars_regerr.request.shapes import BACKTEST_KEYS
 from polars_regerr.spelling import option
 from polars_regerr.state.execute import check_executor
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 class AnalysisOptions(TypedDict, total=False):
@@ -67,7 +65,7 @@ _DOCS = {
 }
 
 
-def analysis(*, without: Collection[str] = ()) -> Callable[[F], F]:
+def analysis[F: Callable[..., Any]](*, without: Collection[str] = ()) -> Callable[[F], F]:
     """Spell out the shared options in a function's signature and docs."""
 
     def spell_out(function: F) -> F:

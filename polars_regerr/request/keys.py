@@ -34,7 +34,7 @@ class Cut(NamedTuple):
     how: str
 
     @classmethod
-    def parse(cls, key: object) -> "Cut | None":
+    def parse(cls, key: object) -> Cut | None:
         """The cut that a key spells, if it spells one."""
         if not isinstance(key, str):
             return None

@@ -132,7 +132,7 @@ def _with_sampling(question: Question, keys: KeyResolver, options: AnalysisOptio
         units = f"units of {', '.join(question.per)}" if question.per else rows
         return replace(question, sampling=Independent(f"independent {units}"))
     names = [name for name, _ in clusters]
-    spelled = map(_spelled, given, names) if len(given) == len(names) else names
+    spelled = map(_spelled, given, names, strict=True) if len(given) == len(names) else names
     typed = [(key, column_type(key, keys.schema)) for _, key in clusters]
     key = cluster_key(typed, options.get("seed", 0))
     sampling = Clustered(f"clusters by {', '.join(spelled)}")

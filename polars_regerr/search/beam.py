@@ -122,8 +122,9 @@ class Search:
     def _score(self, excess: Array, size: Array, count: Array | int) -> Array:
         """The squared z value of a segment against the rest; −inf unless it is worse."""
         rest = 1 - size / self._total
-        score = excess**2 / (size * rest * self._variance)
-        return np.where((excess > 0) & (count >= self._binned.fewest) & (rest > 1e-9), score, -inf)
+        score: Array = excess**2 / (size * rest * self._variance)
+        is_worse: Array = (excess > 0) & (count >= self._binned.fewest) & (rest > 1e-9)
+        return np.where(is_worse, score, -inf)
 
     def _extensions(self, segment: Segment, rows: Array, width: int) -> list[Candidate]:
         """The segment with one more condition: the best of each of the `width` best features."""

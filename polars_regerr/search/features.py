@@ -29,7 +29,7 @@ class Feature:
     labels: Groups | None
 
     @classmethod
-    def of(cls, column: pl.Series) -> "Feature":
+    def of(cls, column: pl.Series) -> Feature:
         """The feature of a column that `can_search`."""
         is_code = column.dtype.is_integer() and re.search(NAMES_A_THING, column.name)
         if column.dtype in _LABELS or is_code:
@@ -47,7 +47,7 @@ class Feature:
         head = self.column.head(_EDGE_SAMPLE)
         return head.n_unique() == len(head) and self.column.n_unique() == len(self.column)
 
-    def bins(self, rows: int, fewest: int) -> tuple[Array, list["Condition"]]:
+    def bins(self, rows: int, fewest: int) -> tuple[Array, list[Condition]]:
         """The bin of each of the first `rows`, and each bin's condition.
 
         Ranges come in order and then null. Labels of under `fewest` rows share a last bin,

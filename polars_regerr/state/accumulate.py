@@ -1,12 +1,11 @@
 """Turn rows into the state of each grouping, a batch at a time."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
 from math import prod
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -17,9 +16,6 @@ from polars_regerr.state.clusters import limit_clusters
 from polars_regerr.state.groups import Groups, columns_named
 from polars_regerr.state.layout import Layout
 from polars_regerr.state.sums import State, TermInputs, merge_groups, stack
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 Grain = tuple[KeyNames, tuple[KeyNames, ...]]
 """Keys to reduce the rows by, and the groupings that roll up from them."""
@@ -47,12 +43,12 @@ class Extent(NamedTuple):
     last: Any = None
 
     @classmethod
-    def of(cls, batch: pl.DataFrame, time: str | None) -> "Extent":
+    def of(cls, batch: pl.DataFrame, time: str | None) -> Extent:
         """The extent of some rows."""
         ends = (batch[time].min(), batch[time].max()) if time else ()
         return cls(batch.height, time, *ends)
 
-    def including(self, other: "Extent") -> "Extent":
+    def including(self, other: Extent) -> Extent:
         """The extent of these rows and some others."""
         ends = [end for end in (*self[2:], *other[2:]) if end is not None] or [None]
         return Extent(self.rows + other.rows, other.time, min(ends), max(ends))
@@ -137,7 +133,7 @@ class RunningState:
     """States by the same keys, merged from time to time so that memory stays flat."""
 
     def __init__(
-        self, layout: Layout, keys: KeyNames, coarser: Sequence["RunningState"] = ()
+        self, layout: Layout, keys: KeyNames, coarser: Sequence[RunningState] = ()
     ) -> None:
         self._layout = layout
         self._keys = keys
@@ -208,14 +204,8 @@ def _batches(rows: pl.LazyFrame, size: Callable[[], int]) -> Iterator[pl.DataFra
     yield from batches
 
 
-def in_threads(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def in_threads[T, R](work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """`map` on Polars' number of threads, taking an item only when one is nearly free."""
     threads = min(pl.thread_pool_size(), _MOST_THREADS)
     with ThreadPoolExecutor(threads) as pool:
-        running: deque[Future[R]] = deque()
-        for item in items:
-            running.append(pool.submit(work, item))
-            if len(running) > threads + _WAITING_ITEMS:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+        yield from pool.map(work, items, buffersize=threads + _WAITING_ITEMS)

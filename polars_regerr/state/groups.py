@@ -26,12 +26,12 @@ class Groups:
         self.size = size
 
     @classmethod
-    def of(cls, keys: Iterable[pl.Series], rows: int) -> "Groups":
+    def of(cls, keys: Iterable[pl.Series], rows: int) -> Groups:
         """The groups of equal keys; without keys, all rows are one."""
         return cls.crossing(map(cls.of_key, keys), rows)
 
     @classmethod
-    def of_key(cls, key: pl.Series) -> "Groups":
+    def of_key(cls, key: pl.Series) -> Groups:
         """The groups of one key, among them null. A few numbers may stay unused."""
         if key.null_count() == len(key):
             return cls(np.zeros(len(key), np.intp), min(len(key), 1))
@@ -53,7 +53,7 @@ class Groups:
         return found if found.size <= _SMALL_RANGE else found.compacted()
 
     @classmethod
-    def crossing(cls, keys: Iterable["Groups"], rows: int) -> "Groups":
+    def crossing(cls, keys: Iterable[Groups], rows: int) -> Groups:
         """The combinations that occur of the groups of several keys."""
         crossed = None
         for key in keys:
@@ -67,7 +67,7 @@ class Groups:
                 crossed = _by_table(ids.view(np.uint64)).compacted()
         return cls(np.zeros(rows, np.intp), 1) if crossed is None else crossed.compacted()
 
-    def compacted(self) -> "Groups":
+    def compacted(self) -> Groups:
         """The same groups without unused numbers."""
         used = np.flatnonzero(self.counts)
         if len(used) == self.size:
@@ -141,9 +141,9 @@ def positions(keys: pl.DataFrame, among: pl.DataFrame, rows: int) -> Array:
         return np.zeros(rows, np.intp)
     both = pl.concat([among, keys[among.columns]])
     groups = Groups.of(both, both.height)
-    found = np.full(groups.size, -1)
+    found: Array = np.full(groups.size, -1)
     found[groups.ids[: among.height]] = np.arange(among.height)
-    return found[groups.ids[among.height :]]
+    return found.take(groups.ids[among.height :])
 
 
 def _by_runs(words: Array) -> Groups:

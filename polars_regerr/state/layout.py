@@ -3,15 +3,13 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import combinations_with_replacement
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import polars as pl
 
 from polars_regerr.naming import PRIVATE
 from polars_regerr.state.groups import ignoring_float_errors
 from polars_regerr.state.terms import Mean, Share, StateColumns, Term, column_of
-
-K = TypeVar("K", bound=Term)
 
 
 class Statistic(NamedTuple):
@@ -95,11 +93,11 @@ class Layout:
         )
         self.sums |= {column_of(*pair): pair for pair in combinations_with_replacement(shares, 2)}
 
-    def of_kind(self, kind: type[K]) -> list[K]:
+    def of_kind[K: Term](self, kind: type[K]) -> list[K]:
         """The terms of one kind."""
         return [term for term in self.terms if isinstance(term, kind)]
 
-    def split(self) -> tuple["Layout", "Layout"]:
+    def split(self) -> tuple[Layout, Layout]:
         """The part that merges, and the part that needs a segment's rows at once: the medians."""
         held = {n: s for n, s in self.sums.items() if not all(t.merges for t, _ in s)}
         needed = {each for shares in held.values() for t, _ in shares for each in (t, t.weight)}

@@ -28,12 +28,12 @@ class State(NamedTuple):
         """The number of groups."""
         return len(next(iter(self.columns.values())))
 
-    def take(self, rows: Array) -> "State":
+    def take(self, rows: Array) -> State:
         """The groups at these positions."""
         columns = {name: column[rows] for name, column in self.columns.items()}
         return State(_rows_of(self.keys, rows), columns)
 
-    def in_order(self, keys: KeyNames) -> "State":
+    def in_order(self, keys: KeyNames) -> State:
         """Keys ascending, with nulls last."""
         if not keys:
             return self

@@ -23,7 +23,7 @@ class Term:
     name: str
     value: pl.Expr
     """The input on each row."""
-    weight: "Term | None" = None
+    weight: Term | None = None
     """For an average, the total weight of its rows, or their count."""
 
     kind: ClassVar[str]
@@ -39,7 +39,7 @@ class Term:
     """How the names of its columns that are no sums end."""
 
     @property
-    def shares(self) -> list["Share"]:
+    def shares(self) -> list[Share]:
         """What each row adds to this term's sums."""
         return [Share(self, power) for power in self.powers]
 

@@ -36,7 +36,7 @@ def same_tree(ours: Any, theirs: Any) -> bool:
         only_options = all(key[:1].islower() for key in ours.keys() ^ theirs.keys())
         return only_options and all(same_tree(ours[key], theirs[key]) for key in shared)
     if isinstance(ours, list) and isinstance(theirs, list):
-        return len(ours) == len(theirs) and all(map(same_tree, ours, theirs))
+        return len(ours) == len(theirs) and all(map(same_tree, ours, theirs, strict=True))
     return bool(ours == theirs)
 
 

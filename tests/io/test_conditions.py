@@ -42,11 +42,7 @@ def kept(where):
         ("t::date = '2024-01-01'", range(24)),
         ("cast(t as date) = launch", range(24, 48)),
         ("t >= launch and utc >= '2024-01-01'", range(24, 48)),
-        pytest.param(
-            "t >= DATE '2024-01-02' and t < '2024-01-01T16:00:00Z'",
-            [24],
-            marks=pytest.mark.skipif(pl.__version__.startswith("2.0."), reason="refuses offsets"),
-        ),
+        ("t >= DATE '2024-01-02' and t < '2024-01-01T16:00:00Z'", [24]),
         ("date::date = date '2024-01-02'", range(24, 48)),
         ("case when i > 0 then t else t end >= DATE '2024-01-02'", range(24, 48)),
         ("lead > INTERVAL '45 hours'", [46, 47]),

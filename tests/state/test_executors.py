@@ -126,7 +126,6 @@ def test_dask_survives_a_lost_worker(folder, client, tmp_path):
     assert marker.exists()
 
 
-@pytest.mark.skipif(pl.__version__.startswith(("2.0.", "2.1.")), reason="needs Polars 2.2")
 @pytest.mark.parametrize("samples", ["list", "array", ["p", "q"]])
 def test_samples_are_scored_in_parts(samples, client):
     rows = ROWS.with_columns(list=pl.concat_list("p", "q"), array=pl.concat_arr("p", "q"))

@@ -75,7 +75,7 @@ class Delimited(Cells):
             skipped = self._figures - readings.keys()
             try:
                 yield from self._by_polars(readings, skipped)
-            except (Unusual, pl.exceptions.PolarsError):
+            except Unusual, pl.exceptions.PolarsError:
                 self._is_fast, self._figures = bool(skipped), set()
                 raise Unusual from None
             return

@@ -78,7 +78,7 @@ class Records(Cells):
                 yield from uniform_batches(self.file, self._uniform_line, self.head.schema, schema)
             else:
                 yield from self._by_polars(schema)
-        except (Unusual, pl.exceptions.PolarsError):
+        except Unusual, pl.exceptions.PolarsError:
             if not self._uniform_line:
                 self._read_all()
             self._uniform_line = ""
