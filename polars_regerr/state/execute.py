@@ -1,5 +1,6 @@
 """Run a job over a source, here or part by part on an executor."""
 
+import multiprocessing
 import os
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
@@ -22,8 +23,6 @@ from polars_regerr.state.sums import State, merge_groups
 
 ON_ROWS: ContextVar[Callable[[int], object]] = ContextVar("on_rows", default=lambda count: None)
 """Hears the number of rows in each batch or part that is done."""
-
-_IMPORTED_BY = os.getpid()
 
 
 def collect_states(
@@ -122,13 +121,13 @@ def check_executor(executor: object) -> None:
             "executor must be a concurrent.futures.Executor; for Dask pass client.get_executor()"
         )
     is_pool = isinstance(executor, ProcessPoolExecutor)
-    if is_pool and executor.submit(_importing_process).result() == os.getpid():
+    if is_pool and executor.submit(_start_method).result() != "spawn":
         raise ValueError(
             "Polars deadlocks in forked processes; create the pool with "
             "ProcessPoolExecutor(mp_context=multiprocessing.get_context('spawn'))"
         )
 
 
-def _importing_process() -> int:
-    """A forked worker has inherited this module from the caller; any other imports it anew."""
-    return _IMPORTED_BY
+def _start_method() -> str | None:
+    """How this worker was started. A fork server is unsafe too: it has run the user's script."""
+    return multiprocessing.get_start_method()

@@ -81,10 +81,13 @@ def test_a_large_file_is_split_by_row_group(tmp_path):
 def test_what_parts_would_get_wrong_is_refused(folder):
     with ThreadPoolExecutor() as executor, pytest.raises(ValueError, match="depends on other rows"):
         report(folder, by=[pl.col("y") > pl.col("y").mean()], executor=executor)
-    if "fork" in multiprocessing.get_all_start_methods():
-        forked = ProcessPoolExecutor(1, multiprocessing.get_context("fork"))
-        with forked, pytest.raises(ValueError, match="spawn"):
-            report(folder, executor=forked)
+
+
+@pytest.mark.parametrize("method", sorted({*multiprocessing.get_all_start_methods()} - {"spawn"}))
+def test_a_pool_that_forks_is_refused(method, folder):
+    pool = ProcessPoolExecutor(1, multiprocessing.get_context(method))
+    with pool, pytest.raises(ValueError, match="spawn"):
+        report(folder, executor=pool)
 
 
 def test_dask(folder, client, capsys):
