@@ -93,7 +93,11 @@ def compare(
 class Comparison(ResultBySegment):
     """The result of `compare`."""
 
-    heading, estimated = "Models against {baseline}", "difference"
+    estimated = "difference"
+
+    @property
+    def heading(self) -> str:  # type: ignore[override]
+        return f"Models against {self.baseline}"
 
     def verdict(self) -> list[str]:
         rows = self.shown.filter(grouping=OVERALL).head(3).rows(named=True)

@@ -28,7 +28,7 @@ _CALIBRATION_BINS = 12
 _ERROR_BINS = 41
 _TAIL = 0.005
 _LARGEST = 10
-_TRUE, _WEIGHT, _ERROR, _CHECKSUM = (PRIVATE * 2 + n for n in ("true", "weight", "error", "sum"))
+_TRUE, _WEIGHT, _ERROR, _CHECKSUM = (PRIVATE * 2 + n for n in ("true", "weight", "error", "check"))
 
 
 def diagnose(

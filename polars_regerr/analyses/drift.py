@@ -40,7 +40,7 @@ from polars_regerr.state.limits import require_dense
 from polars_regerr.summary.evidence import evidence_of, question_for, stored_metrics
 
 _PERIOD = f"{PRIVATE}period"
-_OWN_COLUMNS = ("n_missing", "value", "usual", "low", "high", "p_value", "p_adjusted", "status")
+_OWN_COLUMNS = ("value", "usual", "low", "high", "p_value", "p_adjusted", "status")
 _CHANGES = ("worse", "better", "changed")
 _UNJUDGED = {
     "new": "new",

@@ -101,8 +101,7 @@ class Result(Answer, pl.DataFrame):
     'Rows left out for a missing value: a 1 of 3.'
     """
 
-    heading: ClassVar[str]
-    """The title of its page, in which ``{baseline}`` stands for that model."""
+    heading: str
     estimated: ClassVar[str] = "value"
     """The column whose interval `low` and `high` are."""
 
@@ -124,8 +123,8 @@ class Result(Answer, pl.DataFrame):
         Answer.__init__(self, table, estimates, (self._field(name) for name in names))
         pl.DataFrame.__init__(self, self.table)
         self.notes, self.baseline, (self.metric,) = notes, baseline, self.question.metrics
-        self._title = f"{self.heading.format(baseline=baseline)}: {estimates.evidence.target}"
-        self._caption = estimates.evidence.caption(estimates.extent)
+        self.target = estimates.evidence.target
+        self.caption = estimates.evidence.caption(estimates.extent)
 
     @abstractmethod
     def verdict(self) -> list[str]:
@@ -136,7 +135,7 @@ class Result(Answer, pl.DataFrame):
         return [Section(table.title, table=table) for table in self.tables(MOST_DRAWN_SEGMENTS)]
 
     def page(self) -> Page:
-        return Page(self._title, self._caption, self.verdict(), self.sections())
+        return Page(f"{self.heading}: {self.target}", self.caption, self.verdict(), self.sections())
 
     def __reduce__(self) -> tuple[Any, ...]:
         return pl.DataFrame, (self.get_columns(),)

@@ -73,8 +73,8 @@ class Summary:
         write_stored(self.stored, path)
 
     def __repr__(self) -> str:
-        of = "{y_pred} by {by}".format_map(self.settings)
-        return f"<Summary of {of}: {self.table.height:,} rows, {list(self.settings['metrics'])}>"
+        models, keys, rows = self.settings["y_pred"], self.settings["by"], self.table.height
+        return f"<Summary of {models} by {keys}: {rows:,} rows, {list(self.settings['metrics'])}>"
 
 
 @analysis(without=("cluster", "seed"))

@@ -72,7 +72,7 @@ def join_actuals(predictions: Any, actuals: Any, on: list[str]) -> Source:
         )
         notes = _check_keys(left, right, on, both)
         keys, right = [_ON + key for key in on], right.drop({*on, *named})
-        joined = left.join(right, keys, "left", suffix=PRIVATE, maintain_order="left")
+        joined = left.join(right, on=keys, how="left", suffix=PRIVATE, maintain_order="left")
         for name in both:
             differs = pl.col(_ON + name) != pl.col(_ON + name + PRIVATE)
             if joined.select(differs.any()).collect().item():

@@ -24,7 +24,7 @@ By = Column | Sequence[Key] | None
 _PERIODS = {"hour": "1h", "day": "1d", "week": "1w", "month": "1mo", "quarter": "1q", "year": "1y"}
 _CUT = rf"(.+):({'|'.join(_PERIODS)}|[1-9]\d*(?:s|m|h|d|w|mo|q|y)|q\d+|horizon(?::.+)?)"
 _MOST_BINS = 1000
-_IN_EVERY_RESULT = ("grouping", OVERALL, "y_pred", "n")
+_IN_EVERY_RESULT = ("grouping", OVERALL, "y_pred", "n", "n_missing")
 
 
 class Cut(NamedTuple):

@@ -91,7 +91,7 @@ def with_scales(
         else:
             ends = rows.group_by(list(series)).agg(pl.col(_TIME).min())
         ends_found, past_found = pl.collect_all([ends.drop_nulls(_TIME), past])
-        scales = _scales(ends_found, past_found, series, season, closed=bool(cutoff))
+        scales = _scales(ends_found, past_found, series, season, inclusive=bool(cutoff))
     on = list(keys if cutoff else series)
     scaled = rows.drop(_LOSSES, strict=False).join(
         scales.lazy().select(*on, *_LOSSES), on=on, how="left", maintain_order="left"
@@ -101,9 +101,13 @@ def with_scales(
 
 @ignoring_float_errors
 def _scales(
-    ends: pl.DataFrame, past: pl.DataFrame, names: dict[str, str], season: int | str, closed: bool
+    ends: pl.DataFrame,
+    past: pl.DataFrame,
+    names: dict[str, str],
+    season: int | str,
+    inclusive: bool,
 ) -> pl.DataFrame:
-    """Each series' end of history, with the scales up to there, or through it if `closed`."""
+    """Each series' end of history, with the scales up to there, or through it if `inclusive`."""
     ids = list(names)
     if past[_TIME].has_nulls():
         raise ValueError("a row of the history has no time; drop or fill such rows")
@@ -122,7 +126,7 @@ def _scales(
     ends, found = ends.filter(found >= 0), found[found >= 0]
     limits = ends.select(time.to_physical()).to_series().to_numpy()
     ticks = past[_TIME].to_physical().to_numpy()
-    stops = _search(ticks, limits, starts[found], starts[found + 1], closed=closed)
+    stops = _search(ticks, limits, starts[found], starts[found + 1], inclusive=inclusive)
 
     # What comes after a series' last cutoff is neither used nor checked.
     sizes = np.diff(starts)
@@ -131,7 +135,8 @@ def _scales(
     values, lags = past[_Y], np.full(len(sizes), 0)
     lag = season_lag("a scale", _SEASON if isinstance(season, str) else season)
     if isinstance(lag, int):
-        lags[:], earlier = lag, values.shift(lag)
+        lags[:] = lag
+        earlier = values.shift(lag)
     else:
         series = pl.Series(_SERIES, np.arange(len(sizes)).repeat(sizes))
         lags[:] = past.group_by(series, maintain_order=True).agg(lag)[:, 1]
@@ -166,12 +171,12 @@ def _by_series(past: pl.DataFrame, ids: list[str]) -> tuple[pl.DataFrame, Array]
     return past, np.flatnonzero(np.diff(numbers, prepend=-1, append=-2))
 
 
-def _search(ticks: Array, limits: Array, low: Array, high: Array, *, closed: bool) -> Array:
+def _search(ticks: Array, limits: Array, low: Array, high: Array, *, inclusive: bool) -> Array:
     """For each span of sorted `ticks`, the position after those within its limit."""
     while (is_open := low < high).any():
         middle = (low + high) // 2
         tick = ticks.take(middle, mode="clip")
-        is_within = is_open & ((tick <= limits) if closed else (tick < limits))
+        is_within = is_open & ((tick <= limits) if inclusive else (tick < limits))
         low, high = np.where(is_within, middle + 1, low), np.where(is_within, high, middle)
     return low
 

@@ -129,7 +129,7 @@ def sum_rows(
     columns |= {name: pl.when(complete).then(c.cast(pl.Float64)) for name, c in summed.items()}
     keys = {f"{PRIVATE}level {name}": key for name, key in level.items()}
     rows = frame.select(**keys, **columns)
-    rows = rows if weight is None else rows.filter(kept.ne_missing(0))
+    rows = rows if weight is None else rows.filter(pl.col(SUM_WEIGHT).ne_missing(0))
     counted, varies = pl.col(next(iter(summed))), f"{PRIVATE}varies "
     by_level = rows.group_by(list(keys))
     sums = by_level.agg(

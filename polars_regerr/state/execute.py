@@ -123,8 +123,8 @@ def check_executor(executor: object) -> None:
     is_pool = isinstance(executor, ProcessPoolExecutor)
     if is_pool and executor.submit(_start_method).result() != "spawn":
         raise ValueError(
-            "Polars deadlocks in forked processes; create the pool with "
-            "ProcessPoolExecutor(mp_context=multiprocessing.get_context('spawn'))"
+            "Polars deadlocks in forked processes, which are the default on Linux; create the pool "
+            "with ProcessPoolExecutor(mp_context=multiprocessing.get_context('spawn'))"
         )
 
 

@@ -74,3 +74,11 @@ def test_printing_a_result_shows_its_notes(kind, capsys):
     unwrapped = " ".join(capsys.readouterr().out.split())
     assert result.notes
     assert [note for note in result.notes if note not in unwrapped] == []
+
+
+@pytest.mark.parametrize("key", ["grouping", "y_pred", "n", "n_missing"])
+@pytest.mark.parametrize("analysis", [rg.compare, rg.leaderboard])
+def test_a_key_named_like_a_count_or_a_label_is_refused_by_name(analysis, key):
+    rows = {"y": [1, 2], "a": [1, 3], "b": [2, 2], key: [0, 1]}
+    with pytest.raises(ValueError, match=f"the key '{key}' clashes"):
+        analysis(rows, "y", ["a", "b"], baseline="b", by=key)

@@ -57,8 +57,8 @@ class Delimited(Cells):
         self._needs_python = any(f'{self.separator} "' in line for line in body)
         is_plain_file = Path(file).suffix.lower() not in COMPRESSIONS
         self._is_fast = is_plain_file and not self._needs_python
-        # To skip unused columns of figures saves a fifth of the time. That is safe only if the
-        # other columns account for all words, as one such as "Total" must not be missed.
+        # To skip unused columns of figures saves up to a fifth of the time. The file is read
+        # again unless the other columns account for all words, as one may be "Total".
         has_gaps = self.head[:, -1].has_nulls() or any(c.is_in(MISSING).any() for c in self.head)
         can_skip = not (has_gaps or ROW_END in names or any('"' in line for line in body))
         inner = self.head[:, 1:-1] if can_skip else ()
@@ -76,6 +76,7 @@ class Delimited(Cells):
             try:
                 yield from self._by_polars(readings, skipped)
             except Unusual, pl.exceptions.PolarsError:
+                # If columns were skipped, Polars gets another try with all of them.
                 self._is_fast, self._figures = bool(skipped), set()
                 raise Unusual from None
             return
@@ -91,7 +92,8 @@ class Delimited(Cells):
         if not self.separator.isascii() or all(each.kind != "plain" for each in readings.values()):
             raise Unusual  # Only a column of numbers shows a repeated header at no cost.
         codes = [n for n, r in readings.items() if r.kind == "exact" and r.dtype == pl.Int64]
-        lines, separators, quotes, zeros, words = self._count(bool(codes), bool(skipped))
+        counts = self._count(with_zeros=bool(codes), with_words=bool(skipped))
+        lines, separators, quotes, zeros, words = counts
         cells = self._scan(readings, whole=[] if zeros else codes).drop(cs.by_name(skipped))
         has_blank_rows = has_empty_ends = False
         for batch in gathered(cells.collect_batches(), lambda: BATCH_ROWS):
@@ -127,17 +129,18 @@ class Delimited(Cells):
             glob=False,
         )
 
-    def _count(self, zeros: bool, words: bool) -> list[int]:
+    def _count(self, *, with_zeros: bool, with_words: bool) -> list[int]:
         """Below the header: lines, separators, quotes and, if asked, cells like 007 and words."""
 
         def patterns(block: Bytes) -> list[Any]:
             found = [block == ord(mark) for mark in ("\n", self.separator, '"')]
-            edges = found[0] | found[1] | found[2] if zeros or words else found[0]
-            return [
-                *(each[2:] for each in found),
-                zeros and edges[:-2] & (block[1:-1] == ord("0")) & (block[2:] - ord("0") < 10),
-                words and edges[1:-1] & (block[2:] >= ord("A")) & ~found[1][2:],
-            ]
+            counted: list[Any] = [each[2:] for each in found]
+            if not (with_zeros or with_words):
+                return [*counted, False, False]
+            edges, first, last = found[0] | found[1] | found[2], block[1:-1], block[2:]
+            zeros = with_zeros and edges[:-2] & (first == ord("0")) & (last - ord("0") < 10)
+            words = with_words and edges[1:-1] & (last >= ord("A")) & ~found[1][2:]
+            return [*counted, zeros, words]
 
         title = "".join(["\n\n", *self._lines[: self._header.lines]]).encode()
         above = map(np.count_nonzero, patterns(np.frombuffer(title, np.uint8)))
