@@ -7,6 +7,8 @@ from typing import NamedTuple
 # Starts the name of every working column, so that none meets a user's.
 PRIVATE = "\x1f"
 OVERALL = "overall"
+# No key or metric may be named like one of these columns of results.
+SHARED_COLUMNS = ("grouping", "y_pred", "n", "n_missing")
 
 KeyNames = tuple[str, ...]
 

@@ -15,7 +15,7 @@ from polars_regerr.evaluate.measures import BASICS, N_MISSING, N, Slot
 from polars_regerr.evaluate.notes import notes_on_rows
 from polars_regerr.evaluate.question import Question
 from polars_regerr.io.origins import made_from
-from polars_regerr.naming import PRIVATE
+from polars_regerr.naming import PRIVATE, SHARED_COLUMNS
 from polars_regerr.options import Column, check_choice, check_whole_number
 from polars_regerr.render.page import Page
 from polars_regerr.render.tables import MOST_SEGMENTS, Field, Table
@@ -198,8 +198,7 @@ def report(
 def output_names(metrics: Iterable[str], *, has_intervals: bool = False) -> set[str]:
     """The names that no key may have. Raises if the metrics' own clash."""
     ends = ("", "_low", "_high") if has_intervals else ("",)
-    own = ("grouping", "y_pred", N, N_MISSING, *COST_COLUMNS)
-    names = [*own, *(name + end for name in metrics for end in ends)]
+    names = [*SHARED_COLUMNS, *COST_COLUMNS, *(name + end for name in metrics for end in ends)]
     for name in metrics:
         if names.count(name) > 1 or name in BASICS or PRIVATE + name in BASICS:
             raise ValueError(f"the metric name {name!r} clashes with another name in the output")

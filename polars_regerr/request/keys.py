@@ -13,7 +13,7 @@ from polars_regerr.io.errors import require_columns
 from polars_regerr.io.kinds import TIME_TYPES, zone_of
 from polars_regerr.io.text.values import MONTH_NAMES
 from polars_regerr.metrics.metric import Metric
-from polars_regerr.naming import OVERALL, Grouping
+from polars_regerr.naming import OVERALL, SHARED_COLUMNS, Grouping
 from polars_regerr.options import Column, as_expression, as_list
 from polars_regerr.request.clocks import first_instant, repeats_midnight
 from polars_regerr.spelling import advice, option
@@ -24,7 +24,6 @@ By = Column | Sequence[Key] | None
 _PERIODS = {"hour": "1h", "day": "1d", "week": "1w", "month": "1mo", "quarter": "1q", "year": "1y"}
 _CUT = rf"(.+):({'|'.join(_PERIODS)}|[1-9]\d*(?:s|m|h|d|w|mo|q|y)|q\d+|horizon(?::.+)?)"
 _MOST_BINS = 1000
-_IN_EVERY_RESULT = ("grouping", OVERALL, "y_pred", "n", "n_missing")
 
 
 class Cut(NamedTuple):
@@ -134,7 +133,7 @@ class KeyResolver:
         """Enter a key or a tuple of them, and give their names."""
         names = []
         for name, expression in self.resolve(key):
-            if is_shown and (name in self._reserved or name in _IN_EVERY_RESULT):
+            if is_shown and name in (OVERALL, *SHARED_COLUMNS, *self._reserved):
                 other = f"{name}_key"
                 way = advice(f"pl.col({name!r}).alias({other!r})", f'--by "{name} as {other}"')
                 raise ValueError(

@@ -57,8 +57,8 @@ class Delimited(Cells):
         self._needs_python = any(f'{self.separator} "' in line for line in body)
         is_plain_file = Path(file).suffix.lower() not in COMPRESSIONS
         self._is_fast = is_plain_file and not self._needs_python
-        # To skip unused columns of figures saves up to a fifth of the time. The file is read
-        # again unless the other columns account for all words, as one may be "Total".
+        # Skipping unused columns of figures saves up to a fifth of the time. If a count shows that
+        # they hold a word, which might be "Total", the file is read again with them.
         has_gaps = self.head[:, -1].has_nulls() or any(c.is_in(MISSING).any() for c in self.head)
         can_skip = not (has_gaps or ROW_END in names or any('"' in line for line in body))
         inner = self.head[:, 1:-1] if can_skip else ()
